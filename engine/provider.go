@@ -1,0 +1,154 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+)
+
+// A Provider is one way to run an agent. Its methods are called concurrently.
+// A panic in a provider or its child fails only the call that caused it.
+type Provider interface {
+	Capabilities() Capabilities
+	// Start begins one child, which must stop soon after ctx ends. An error
+	// reaches the script as AGENT_START, unless it is an [*Error] with the code
+	// UNSUPPORTED_OPTION or UNSUPPORTED_SCHEMA, which is kept.
+	Start(ctx context.Context, req AgentRequest) (Child, error)
+}
+
+// A Child is a running agent.
+type Child interface {
+	// Wait is called once. The child's own failure is a result (see [Failed]);
+	// an error means that the provider broke, and is AGENT_RESULT.
+	Wait() (AgentResult, error)
+	// Close is called exactly once: after Wait returns, or while it is still
+	// blocked if the child's context has ended.
+	Close() error
+}
+
+// An Identifier is a [Provider] that can say what would answer a request: the
+// resolved service, model or command, and the permissions. A resumed run reuses
+// an answer only under the same identity. Identify must be quick, and its
+// errors are read as those of Start. Only a hash of the identity is stored.
+//
+// Other providers are identified by their route and the names that the script gave.
+type Identifier interface {
+	Identify(req AgentRequest) (string, error)
+}
+
+// Capabilities is what a provider declares. The engine refuses a call that
+// needs anything else, so that no option is silently ignored.
+type Capabilities struct {
+	StructuredOutput bool // honours AgentRequest.Schema
+	InheritsContext  bool // children see the parent's conversation
+	Usage            bool // calls AgentRequest.ReportUsage
+	Effort           bool // honours AgentRequest.Effort
+	AgentType        bool // honours AgentRequest.AgentType
+	Worktree         bool // honours AgentRequest.Worktree
+}
+
+// AgentRequest is one agent() call. All but RunID, Seq and Parent is the
+// script's text, and hostile. An unpaired UTF-16 surrogate in a string is kept
+// as three bytes (WTF-8).
+type AgentRequest struct {
+	RunID  string
+	Seq    int // from 1, in the order of the calls
+	Parent Parent
+
+	Prompt    string
+	Label     string
+	Phase     string
+	Schema    json.RawMessage // nil if the script wants text
+	Provider  string          // the model's vendor, never the route
+	Model     string
+	Effort    string
+	AgentType string
+	Worktree  bool            // isolation: 'worktree'
+	Options   json.RawMessage // the options as the script wrote them, or nil
+
+	// OnUsage and OnNote receive what ReportUsage and Note are given.
+	OnUsage func(Usage)
+	OnNote  func(string)
+}
+
+// ReportUsage adds the tokens of one model call to the run. If that exhausts
+// the budget, the child's context has ended by the time it returns.
+func (r AgentRequest) ReportUsage(u Usage) {
+	if r.OnUsage != nil {
+		r.OnUsage(u)
+	}
+}
+
+// Note tells the run's holder of something that the child left behind. It
+// goes to [Result.Notes], or to the engine's logger once the run has settled.
+func (r AgentRequest) Note(message string) {
+	if r.OnNote != nil {
+		r.OnNote(message)
+	}
+}
+
+// AgentResult is how a child ended.
+type AgentResult struct {
+	// Text is the child's final text blocks, joined.
+	Text string
+	// Value is its structured answer, when the request had a schema.
+	Value json.RawMessage
+	// Failure is empty for a child that completed. Otherwise the script gets
+	// null, and Message says why.
+	Failure Reason
+	Message string
+}
+
+// Failed returns the result of a child that did not complete.
+func Failed(reason Reason, message string) AgentResult {
+	return AgentResult{Failure: reason, Message: message}
+}
+
+// A Reason says why a child failed. Providers may add their own.
+type Reason string
+
+// The reasons that the engine and the bundled providers give.
+const (
+	ReasonError         Reason = "error"
+	ReasonMaxTokens     Reason = "max-tokens"
+	ReasonMaxTurns      Reason = "max-turns"
+	ReasonRefusal       Reason = "refusal"
+	ReasonAborted       Reason = "aborted"
+	ReasonTimeout       Reason = "timeout"
+	ReasonInvalidOutput Reason = "invalid-output"
+	ReasonTooLarge      Reason = "too-large"
+)
+
+// Usage counts tokens. Input includes what was read from or written to a cache.
+type Usage struct {
+	InputTokens  int64 `json:"inputTokens"`
+	OutputTokens int64 `json:"outputTokens"`
+}
+
+// Total is what a token budget counts.
+func (u Usage) Total() int64 { return u.InputTokens + u.OutputTokens }
+
+// Add returns the sum of u and v.
+func (u Usage) Add(v Usage) Usage {
+	return Usage{u.InputTokens + v.InputTokens, u.OutputTokens + v.OutputTokens}
+}
+
+// ProviderFunc is a plain function used as a [Provider]. It declares structured
+// output and a fresh context, and must return soon after ctx ends.
+type ProviderFunc func(ctx context.Context, req AgentRequest) (AgentResult, error)
+
+// Capabilities implements [Provider].
+func (ProviderFunc) Capabilities() Capabilities { return Capabilities{StructuredOutput: true} }
+
+// Start implements [Provider].
+func (f ProviderFunc) Start(ctx context.Context, req AgentRequest) (Child, error) {
+	return ChildFunc(func() (AgentResult, error) { return f(ctx, req) }), nil
+}
+
+// ChildFunc is a [Child] that does all its work in Wait and has nothing to close.
+type ChildFunc func() (AgentResult, error)
+
+// Wait implements [Child].
+func (f ChildFunc) Wait() (AgentResult, error) { return f() }
+
+// Close implements [Child].
+func (ChildFunc) Close() error { return nil }

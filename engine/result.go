@@ -1,0 +1,49 @@
+package engine
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// StopReason says how a run settled.
+type StopReason string
+
+// The ways in which a run settles.
+const (
+	Completed StopReason = "completed"
+	Cancelled StopReason = "cancelled"
+	Errored   StopReason = "error"
+)
+
+// Result is the outcome of a run.
+type Result struct {
+	StopReason StopReason
+	// Value is what the script returned, or null.
+	Value json.RawMessage
+	// Err is nil if the run completed, and otherwise an [*Error].
+	Err error
+
+	// AgentsStarted counts the calls that were admitted, queued ones included.
+	AgentsStarted int
+	// AgentsReplayed is how many of those were answered from the journal.
+	AgentsReplayed int
+	// Failures lists the children that failed, by Seq.
+	Failures []Failure
+	// Notes are things that the holder should know of, such as a kept worktree.
+	Notes []string
+
+	// Usage is what providers reported. Replayed answers are free.
+	Usage Usage
+	// CPUTime is the time that the script computed for, parsing included.
+	CPUTime time.Duration
+	// PeakMemory is the most bytes that the run was charged for at once.
+	PeakMemory int64
+}
+
+// Failure is a child that did not complete.
+type Failure struct {
+	Seq     int    `json:"seq"`
+	Label   string `json:"label"`
+	Reason  Reason `json:"reason"`
+	Message string `json:"message"`
+}
