@@ -1,0 +1,55 @@
+package provider
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/corral-run/corral/engine"
+)
+
+// Models is the host's list of what a script may name. A script gets nothing
+// else, so that it can neither run up a bill nor pass text to a command line.
+type Models struct {
+	// Default answers calls that name no model. It may be an alias.
+	Default string
+	// Aliases maps the names that scripts use, such as "sonnet", to models.
+	Aliases map[string]string
+	// Allowed are further models that a script may name.
+	Allowed []string
+	// Providers are values of a call's provider option to accept, besides the
+	// provider's own name. They select nothing.
+	Providers []string
+}
+
+// Resolve returns the model for a name that a script gave, which may be empty.
+// A name that is not listed is an UNSUPPORTED_OPTION error.
+func (m Models) Resolve(name string) (string, error) {
+	if name == "" {
+		name = m.Default
+	}
+	if model, ok := m.Aliases[name]; ok {
+		return model, nil
+	}
+	names := m.names()
+	if name == "" || slices.Contains(names, name) {
+		return name, nil
+	}
+	if len(names) == 0 {
+		return "", engine.Errorf(engine.ErrUnsupportedOption,
+			"model %.80q is not allowed: the host lists no models or aliases, so leave the option out", name)
+	}
+	return "", engine.Errorf(engine.ErrUnsupportedOption,
+		"model %.80q is not allowed; use one of %q, or leave the option out", name, names)
+}
+
+func (m Models) names() []string {
+	names := slices.Concat(m.Allowed, slices.Collect(maps.Keys(m.Aliases)))
+	if m.Default != "" {
+		names = append(names, m.Default)
+	}
+	if model, ok := m.Aliases[m.Default]; ok {
+		names = append(names, model)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

@@ -1,0 +1,32 @@
+package openai
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/corral-run/corral/provider"
+)
+
+// Config sets up a [Provider]. Only Models.Default is required.
+type Config struct {
+	// BaseURL is the service, such as http://localhost:11434/v1. The default is OpenAI's.
+	BaseURL string
+	// APIKey is the key itself. If it is empty, the key is read from APIKeyEnv.
+	APIKey string
+	// APIKeyEnv names the variable that holds the key. The default is
+	// OPENAI_API_KEY, which may be unset if there is a BaseURL.
+	APIKeyEnv string
+	// SecretEnv names further variables to keep from children, such as the keys
+	// of the host's other providers.
+	SecretEnv []string
+
+	Models      provider.Models
+	Permissions provider.Permissions
+
+	// MaxTurns bounds the model calls of one child. The default is 100.
+	MaxTurns int
+	// RequestTimeout bounds one attempt at a model call. The default is 10 minutes.
+	RequestTimeout time.Duration
+	// HTTPClient replaces the default client.
+	HTTPClient *http.Client
+}
