@@ -1,0 +1,89 @@
+package progress
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/corral-run/corral/engine"
+)
+
+const (
+	// liveDelay spares short runs the cost, and the flicker, of the live view.
+	liveDelay = 150 * time.Millisecond
+
+	// NameLimit is how much of a name, title or label is worth showing.
+	NameLimit = 100
+	// CauseLimit is how much of a child's cause of failure is worth showing.
+	CauseLimit = 500
+)
+
+// A Tracker shows the events of one run on a console.
+type Tracker struct {
+	console *Console
+	board   *board
+	timer   *time.Timer
+	stopped bool // guarded by console.mu
+}
+
+// Track starts to show a run. The caller must stop the tracker.
+func (c *Console) Track() *Tracker {
+	t := &Tracker{console: c, board: newBoard(time.Now())}
+	if c.terminal != nil {
+		t.timer = time.AfterFunc(liveDelay, func() {
+			c.update(func() {
+				if !t.stopped {
+					c.board = t.board
+				}
+			})
+		})
+	}
+	return t
+}
+
+// Stop removes the live view.
+func (t *Tracker) Stop() {
+	if t.timer != nil {
+		t.timer.Stop()
+	}
+	t.console.update(func() { t.stopped, t.console.board = true, nil })
+}
+
+// Event shows one event. It never blocks on the reader.
+func (t *Tracker) Event(e engine.Event) {
+	took := t.board.apply(e)
+	plain := t.console.terminal == nil
+	switch {
+	case e.Type == engine.EventPhase:
+		t.console.Printf("phase: %s", Line(e.Title, NameLimit))
+	case e.Type == engine.EventLog:
+		t.console.Printf("  log: %s", Block(e.Message))
+	case e.Type == engine.EventAgentStart && plain && !e.Replayed:
+		t.console.Printf("  #%d started: %s", e.Seq, Line(e.Label, NameLimit))
+	case e.Type == engine.EventAgentEnd && (plain || e.Outcome == engine.OutcomeFailed):
+		t.console.Printf("  #%d %s", e.Seq, describeEnd(e, took))
+	}
+}
+
+func describeEnd(e engine.Event, took time.Duration) string {
+	label := Line(e.Label, NameLimit)
+	if e.Replayed {
+		return "replayed: " + label
+	}
+	cost := Duration(took)
+	if tokens := e.Usage.Total(); tokens > 0 {
+		cost += ", " + Count(tokens, "token")
+	}
+	text := fmt.Sprintf("%s: %s (%s)", e.Outcome, label, cost)
+	if e.Outcome == engine.OutcomeFailed {
+		text += ": " + Cause(e.Reason, e.Message)
+	}
+	return text
+}
+
+// Cause says on one line why a child failed.
+func Cause(reason engine.Reason, message string) string {
+	if message == "" {
+		return Line(string(reason), NameLimit)
+	}
+	return Line(string(reason), NameLimit) + ": " + Line(message, CauseLimit)
+}
