@@ -1,0 +1,120 @@
+package schema
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const maxViolations = 20 // that a message spells out
+
+// A document is a schema being read, with what is wrong with it so far.
+type document struct {
+	*meter
+	root       *place
+	nodes      int
+	violations []string
+	unlisted   int
+}
+
+// A place is a value in a document.
+type place struct {
+	value  value
+	parent *place
+	step   step
+	depth  int
+
+	opened   bool
+	children []*place
+	object   object
+}
+
+func readDocument(raw []byte) (*document, error) {
+	if len(raw) > maxBytes {
+		return nil, fmt.Errorf("the schema has %d bytes, and the limit is %d", len(raw), maxBytes)
+	}
+	root, err := parseValue(raw)
+	if err != nil {
+		return nil, fmt.Errorf("the schema is not JSON: %w", err)
+	}
+	return &document{meter: newMeter(context.Background(), len(raw)), root: &place{value: root}}, nil
+}
+
+// children returns the members or items of p.
+func (d *document) children(p *place) []*place {
+	if p.opened || !d.scan(p.value) {
+		return p.children
+	}
+	p.opened = true
+	add := func(v value, s step) {
+		p.children = append(p.children, &place{value: v, parent: p, step: s, depth: p.depth + 1})
+	}
+	switch p.value.kind() {
+	case typeObject:
+		p.object = p.value.object(d.meter)
+		for _, m := range p.object.members {
+			add(m.value, step{m.name, -1})
+		}
+	case typeArray:
+		for i, item := range p.value.items() {
+			add(item, step{index: i})
+		}
+	}
+	return p.children
+}
+
+// member returns nil unless p is an object that has the member.
+func (d *document) member(p *place, name string) *place {
+	children := d.children(p)
+	if i := p.object.find(name); i >= 0 {
+		return children[i]
+	}
+	return nil
+}
+
+// admit counts p as a subschema, and reports whether it is within the bounds.
+func (d *document) admit(p *place) bool {
+	switch d.nodes++; {
+	case d.nodes == maxNodes+1:
+		d.refuse(d.root, "has more than %d subschemas", maxNodes)
+	case p.depth > maxNesting:
+		d.refuse(p, "is nested more than %d levels deep", maxNesting)
+	}
+	return d.nodes <= maxNodes && p.depth <= maxNesting
+}
+
+// expect refuses p unless it has one of the types.
+func (d *document) expect(p *place, t types) bool {
+	if !p.value.is(t) {
+		d.refuse(p, "must be of type %v, not %v", t, p.value)
+		return false
+	}
+	return true
+}
+
+func (d *document) refuse(p *place, format string, args ...any) {
+	if len(d.violations) == maxViolations {
+		d.unlisted++
+		return
+	}
+	var path []step
+	for ; p.parent != nil; p = p.parent {
+		path = append(path, p.step)
+	}
+	slices.Reverse(path)
+	d.violations = append(d.violations, clip(formatPath("schema", path), 200)+" "+fmt.Sprintf(format, args...))
+}
+
+func (d *document) err() error {
+	switch {
+	case d.stopped != nil:
+		return errors.New("the schema takes too much work to read; nest it less deeply")
+	case d.unlisted > 0:
+		return fmt.Errorf("%s; and %d more", strings.Join(d.violations, "; "), d.unlisted)
+	case len(d.violations) > 0:
+		return errors.New(strings.Join(d.violations, "; "))
+	}
+	return nil
+}

@@ -1,0 +1,40 @@
+package schema
+
+import "context"
+
+// A step is some tens of nanoseconds of work.
+const (
+	baseSteps    = 1 << 20
+	stepsPerByte = 32 // of input; ordinary schemas use less than one
+	bytesPerStep = 16 // when text is only scanned
+	pollSteps    = 1 << 12
+)
+
+// A meter counts work. Once it has stopped, results mean nothing, and callers
+// unwind as quickly as they can.
+type meter struct {
+	ctx      context.Context
+	left     int64
+	nextPoll int64
+	stopped  error
+}
+
+func newMeter(ctx context.Context, inputBytes int) *meter {
+	steps := baseSteps + stepsPerByte*int64(inputBytes)
+	return &meter{ctx: ctx, left: steps, nextPoll: steps}
+}
+
+// spend reports whether work may go on.
+func (m *meter) spend(steps int) bool {
+	m.left -= int64(steps)
+	if m.left < m.nextPoll && m.stopped == nil {
+		m.nextPoll = max(m.left-pollSteps, 0)
+		if m.stopped = context.Cause(m.ctx); m.stopped == nil && m.left < 0 {
+			m.stopped = ErrTooCostly
+		}
+	}
+	return m.stopped == nil
+}
+
+// scan charges for one pass over v.
+func (m *meter) scan(v value) bool { return m.spend(1 + len(v)/bytesPerStep) }

@@ -1,0 +1,66 @@
+// Package schema checks the JSON Schemas that scripts give, and agents' answers
+// against them.
+//
+// Both are hostile and both are handled on the host, so every step is counted
+// and can be cancelled. General validators offer neither, which is why this one
+// exists; its tests compare it with one of them.
+//
+// Keywords of drafts 4 to 2020-12 are understood together, whatever $schema
+// says. Unknown keywords, and format, are annotations.
+package schema
+
+import (
+	"context"
+	"errors"
+)
+
+// Bounds on a schema.
+const (
+	maxBytes       = 1 << 20
+	maxNesting     = 256    // levels of JSON
+	maxNodes       = 10_000 // subschemas, and those applied to any one value
+	maxPatternSize = 50_000 // instructions, in all patterns together
+)
+
+// ErrTooCostly means that a value could not be checked within the allowance of
+// work, which grows with the value's size.
+var ErrTooCostly = errors.New("checking against the schema takes too much work; use fewer nested alternatives or simpler patterns")
+
+// A Schema is a compiled schema. It is safe for concurrent use.
+type Schema struct {
+	root *node
+	size int
+}
+
+// Compile reads any JSON Schema that describes an object and refers only to itself.
+func Compile(raw []byte) (*Schema, error) {
+	doc, err := readDocument(raw)
+	if err != nil {
+		return nil, err
+	}
+	c := newCompiler(doc)
+	root := c.compileRoot()
+	if err := doc.err(); err != nil {
+		return nil, err
+	}
+	const nodeBytes, instructionBytes = 512, 48
+	return &Schema{root, 4*len(raw) + nodeBytes*doc.nodes + instructionBytes*c.patternSize}, nil
+}
+
+// Size estimates the bytes of memory that s holds.
+func (s *Schema) Size() int { return s.size }
+
+// Validate checks JSON text, as JSON.parse would read it. The error lists the
+// first few mismatches, or is [ErrTooCostly] or the cause of ctx.
+func (s *Schema) Validate(ctx context.Context, text []byte) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	val, err := parseValue(text)
+	if err != nil {
+		return errors.New("the value is not JSON: " + err.Error())
+	}
+	v := validator{meter: newMeter(ctx, len(text)), wanted: maxMismatches}
+	v.check(s.root, val, nil)
+	return v.result()
+}
