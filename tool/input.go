@@ -1,0 +1,130 @@
+package tool
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/internal/wtf8"
+)
+
+// An input is a call's arguments, each as the model spelled it. Its readers
+// collect what is wrong, so that the model hears of it all at once.
+type input struct {
+	fields   map[string]gjson.Result
+	problems []string
+}
+
+func readInput(data json.RawMessage) (*input, error) {
+	if len(bytes.TrimSpace(data)) == 0 {
+		data = []byte("{}")
+	}
+	// Unlike gjson's, the standard validator bounds nesting.
+	object := gjson.ParseBytes(data)
+	if !json.Valid(data) || !object.IsObject() {
+		return nil, engine.Errorf(engine.ErrInvalidArgument, "the arguments must be one JSON object")
+	}
+	in := &input{fields: map[string]gjson.Result{}}
+	for key, value := range object.ForEach {
+		in.fields[key.Str] = value
+	}
+	return in, nil
+}
+
+// take removes a field, so that those left at the end are unknown.
+func (in *input) take(name string) gjson.Result {
+	value := in.fields[name]
+	delete(in.fields, name)
+	return value
+}
+
+// text reads a string; null is as good as absent.
+func (in *input) text(name string) string {
+	value := in.take(name)
+	if value.Type == gjson.String {
+		return wtf8.Unquote(value.Raw)
+	}
+	if value.Type != gjson.Null {
+		in.complain("%s must be a string", name)
+	}
+	return ""
+}
+
+// count reads a positive whole number, or gives 0 if there is none.
+func (in *input) count(name string) int64 {
+	const maxSafeInteger = 1<<53 - 1
+	value := in.take(name)
+	if value.Type == gjson.Number && value.Num >= 1 && value.Num <= maxSafeInteger && value.Num == math.Trunc(value.Num) {
+		return int64(value.Num)
+	}
+	if value.Exists() {
+		in.complain("%s must be a whole number from 1 up, not %.40s", name, value.Raw)
+	}
+	return 0
+}
+
+// data reads any JSON, taking the JSON text of an object for that object, since
+// models often send one so.
+func (in *input) data(name string) gjson.Result {
+	value := in.take(name)
+	if value.Type != gjson.String || !strings.HasPrefix(strings.TrimSpace(value.Str), "{") {
+		return value
+	}
+	if text := escapeSurrogates(wtf8.Unquote(value.Raw)); json.Valid(text) {
+		return gjson.ParseBytes(bytes.TrimSpace(text))
+	}
+	return value
+}
+
+// escapeSurrogates respells the lone surrogates of JSON text, so that it is UTF-8.
+func escapeSurrogates(text string) []byte {
+	out := make([]byte, 0, len(text))
+	for text != "" {
+		r, size := wtf8.DecodeRune(text)
+		if utf16.IsSurrogate(r) {
+			out = fmt.Appendf(out, `\u%04x`, r)
+		} else {
+			out = append(out, text[:size]...)
+		}
+		text = text[size:]
+	}
+	return out
+}
+
+// budget reads tokenBudget, which may only lower the host's.
+func (in *input) budget(hosts int64) int64 {
+	asked := in.count("tokenBudget")
+	if hosts > 0 && asked > hosts {
+		in.complain("tokenBudget is %d; at most %d is allowed here", asked, hosts)
+	}
+	return cmp.Or(asked, hosts)
+}
+
+// unknown lists some of the fields that nothing has read, or gives "".
+func (in *input) unknown() string {
+	if len(in.fields) == 0 {
+		return ""
+	}
+	names := slices.Sorted(maps.Keys(in.fields))
+	return fmt.Sprintf("%.40q", names[:min(len(names), 10)])
+}
+
+func (in *input) complain(format string, args ...any) {
+	in.problems = append(in.problems, fmt.Sprintf(format, args...))
+}
+
+func (in *input) err() error {
+	if len(in.problems) == 0 {
+		return nil
+	}
+	return engine.Errorf(engine.ErrInvalidArgument, "%s", strings.Join(in.problems, "; "))
+}

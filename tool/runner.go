@@ -1,0 +1,139 @@
+package tool
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+
+	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/engine/journal"
+	"github.com/corral-run/corral/ralph"
+	"github.com/corral-run/corral/tool/audit"
+)
+
+// A Runner takes a run from start to finish: it opens the journal, keeps the
+// audit record, waits, and closes. The tools and the command line both use one.
+type Runner struct {
+	Engine *engine.Engine
+	// Audit, if set, receives the records of root runs.
+	Audit audit.Sink
+	// Journals, if set, keeps answers so that runs can be resumed.
+	Journals *journal.Store
+	// Logger hears of faults that do not fail a run. The default is [slog.Default].
+	Logger *slog.Logger
+}
+
+// RunOptions say how a run relates to others.
+type RunOptions struct {
+	// ResumeFrom is an earlier run of the same tenant whose answers may be reused.
+	ResumeFrom string
+	// Nested marks a run that a run's agent asked for. It gets no audit record.
+	Nested bool
+}
+
+// Finished is a run that has settled and been closed.
+type Finished struct {
+	engine.Result
+	RunID string
+	// Resumable reports that the journal has answers that a later run can reuse.
+	Resumable bool
+	// Ralph is set by [Runner.Ralph].
+	Ralph *ralph.Outcome
+}
+
+// Workflow runs a script, with the runner's journal in place of req's. The error
+// is a refusal: nothing ran, and nothing was kept.
+func (r Runner) Workflow(ctx context.Context, req engine.Request, opts RunOptions) (Finished, error) {
+	return r.run(hookup{req.ID, req.Parent, req.OnEvent, nil}, opts, func(h hookup) (Finished, error) {
+		req.ID, req.OnEvent, req.Journal = h.id, h.onEvent, h.journal
+		run, err := r.Engine.Start(ctx, req)
+		if err != nil {
+			return Finished{}, err
+		}
+		defer run.Close()
+		return Finished{Result: run.Wait()}, nil
+	})
+}
+
+// Ralph is [Runner.Workflow] for a Ralph loop.
+func (r Runner) Ralph(ctx context.Context, cfg ralph.Config, req ralph.Request, opts RunOptions) (Finished, error) {
+	cfg.Logger = cmp.Or(cfg.Logger, r.Logger)
+	return r.run(hookup{req.ID, req.Parent, req.OnEvent, nil}, opts, func(h hookup) (Finished, error) {
+		req.ID, req.OnEvent, req.Journal = h.id, h.onEvent, h.journal
+		res, err := ralph.Run(ctx, r.Engine, cfg, req)
+		return Finished{Result: res.Result, Ralph: &res.Outcome}, err
+	})
+}
+
+// A hookup is the part of either kind of request that a runner attends to.
+type hookup struct {
+	id      string
+	parent  engine.Parent
+	onEvent func(engine.Event)
+	journal engine.Journal
+}
+
+func (r Runner) run(h hookup, opts RunOptions, play func(hookup) (Finished, error)) (Finished, error) {
+	r.Logger = cmp.Or(r.Logger, slog.Default())
+	if h.id == "" {
+		h.id = engine.NewRunID()
+	}
+	answers, err := r.openJournal(h, opts.ResumeFrom)
+	if err != nil {
+		return Finished{}, err
+	}
+	if answers != nil {
+		h.journal = answers
+	}
+	var recorder *audit.Recorder
+	if r.Audit != nil && !opts.Nested {
+		recorder = audit.NewRecorder(r.Audit, r.Logger, h.parent, opts.ResumeFrom)
+		h.onEvent = both(recorder.OnEvent, h.onEvent)
+	}
+
+	fin, err := play(h)
+	fin.RunID = h.id
+	if answers != nil {
+		fin.Resumable = answers.Len() > 0
+		r.closeJournal(answers, h, err == nil)
+	}
+	if err != nil {
+		return Finished{}, err
+	}
+	if recorder != nil {
+		recorder.Finish(fin.Result, string(cmp.Or(fin.Ralph, &ralph.Outcome{}).Status))
+	}
+	return fin, nil
+}
+
+func (r Runner) openJournal(h hookup, resumeFrom string) (*journal.Journal, error) {
+	switch {
+	case r.Journals == nil && resumeFrom != "":
+		return nil, engine.Errorf(engine.ErrInvalidArgument, "no journal is kept here, so a run cannot be resumed")
+	case r.Journals == nil:
+		return nil, nil
+	case resumeFrom == "":
+		return r.Journals.Create(h.parent.Tenant, h.id)
+	}
+	return r.Journals.Resume(h.parent.Tenant, resumeFrom, h.id)
+}
+
+func (r Runner) closeJournal(answers *journal.Journal, h hookup, started bool) {
+	err := answers.Close()
+	if !started {
+		err = r.Journals.Delete(h.parent.Tenant, h.id)
+	}
+	if err != nil {
+		r.Logger.Warn("cannot close the journal", "run", h.id, "error", err)
+	}
+}
+
+func both(first, second func(engine.Event)) func(engine.Event) {
+	if second == nil {
+		return first
+	}
+	return func(e engine.Event) {
+		first(e)
+		second(e)
+	}
+}

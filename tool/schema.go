@@ -1,0 +1,103 @@
+package tool
+
+import (
+	"encoding/json"
+	"maps"
+
+	"github.com/corral-run/corral/engine"
+)
+
+// A node is a JSON Schema, in the plain subset that every model API accepts.
+type node struct {
+	Type        string     `json:"type,omitzero"`
+	Description string     `json:"description,omitzero"`
+	Properties  properties `json:"properties,omitzero"`
+	Required    []string   `json:"required,omitzero"`
+	Items       *node      `json:"items,omitzero"`
+	Minimum     int64      `json:"minimum,omitzero"`
+	Maximum     int64      `json:"maximum,omitzero"`
+}
+
+type properties map[string]node
+
+func object(props properties, required ...string) node {
+	return node{Type: "object", Properties: props, Required: required}
+}
+
+func text(description string) node { return node{Type: "string", Description: description} }
+
+func integer(description string) node { return node{Type: "integer", Description: description} }
+
+func list(description string, item node) node {
+	return node{Type: "array", Description: description, Items: &item}
+}
+
+func (n node) json() json.RawMessage {
+	data, _ := json.Marshal(n) // strings and integers cannot fail
+	return data
+}
+
+func (c Config) workflowInput() json.RawMessage {
+	meta := object(properties{
+		"name":        text("A short name, such as audit-handlers."),
+		"description": text("One line on what the workflow does."),
+		"whenToUse":   text(""),
+		"phases": list("The titles that the script gives to phase().", object(properties{
+			"title": text(""), "detail": text(""), "provider": text(""), "model": text(""),
+		}, "title")),
+	}, "name", "description")
+	script := text("The body of an async function.")
+	args := node{Type: "object", Description: "The script's args."}
+	required := []string{"script", "meta"}
+	if c.Dialect == engine.ClaudeCode {
+		script.Description = "The `export const meta` header, then the body of an async function."
+		meta.Description = "Needed only by a script without a header."
+		args = node{Description: "The script's args: any JSON."}
+		required = []string{"script"}
+	}
+	props := properties{"script": script, "meta": meta, "args": args}
+	if c.Workflows != nil {
+		props["name"] = text("A saved workflow to run, instead of script and meta.")
+		required = nil
+	}
+	maps.Copy(props, c.runInput())
+	return object(props, required...).json()
+}
+
+func (c Config) ralphInput() json.RawMessage {
+	props := c.runInput()
+	props["objective"] = text("What to achieve, and how to tell that it is done.")
+	props["maxRounds"] = node{
+		Type: "integer", Description: "A lower cap on rounds.", Minimum: 1, Maximum: int64(c.Ralph.WithDefaults().MaxRounds),
+	}
+	return object(props, "objective").json()
+}
+
+// runInput is the arguments that both tools have, where the deployment can honour them.
+func (c Config) runInput() properties {
+	props := properties{}
+	if c.Runner.Journals != nil {
+		props["resumeFromRunId"] = text("An earlier run whose answers to reuse. Give the other arguments again.")
+	}
+	if c.capabilities().Usage {
+		props["tokenBudget"] = node{
+			Type: "integer", Description: "End the run once its agents have used this many tokens.", Minimum: 1, Maximum: max(c.TokenBudget, 0),
+		}
+	}
+	return props
+}
+
+func outputSchema(result string) json.RawMessage {
+	return object(properties{
+		"runId":          text(""),
+		"agentsStarted":  integer(""),
+		"result":         {Description: result},
+		"agentsReplayed": integer("How many were answered from the resumed run."),
+		"agentsFailed":   integer("How many failed, and so gave null."),
+		"failures": list("The first of them.", object(properties{
+			"seq": integer(""), "label": text(""), "reason": text(""), "message": text(""),
+		})),
+		"usage": object(properties{"inputTokens": integer(""), "outputTokens": integer("")}),
+		"notes": list("", text("")),
+	}, "runId", "agentsStarted", "result").json()
+}

@@ -1,0 +1,94 @@
+package tool
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/corral-run/corral/engine"
+)
+
+// Workflow returns the tool that runs a script of the model's.
+func Workflow(cfg Config) Tool {
+	cfg.MaxResultChars = cmp.Or(cfg.MaxResultChars, 50_000)
+	return Tool{
+		Name:        "workflow",
+		Description: cfg.describeWorkflow(),
+		Policy: "Use the workflow tool only when the person asks for a workflow, or for many agents to be orchestrated. " +
+			"One call can start many agents and spend many tokens, so do not choose it unasked, nor for one or two delegated tasks.",
+		InputSchema:  cfg.workflowInput(),
+		OutputSchema: outputSchema("What the script returned."),
+		Call:         cfg.caller(cfg.MaxResultChars, cfg.runWorkflow),
+	}
+}
+
+func (c Config) runWorkflow(ctx context.Context, call Call) (Finished, error) {
+	in, err := readInput(call.Input)
+	if err != nil {
+		return Finished{}, err
+	}
+	script, name, meta := in.text("script"), in.text("name"), in.data("meta")
+	req := engine.Request{
+		Args: c.readArgs(in), TokenBudget: in.budget(c.TokenBudget),
+		Parent: c.Parent, Route: c.Route, Limits: c.Limits, Workflows: c.Workflows, OnEvent: call.OnEvent,
+	}
+	opts := RunOptions{ResumeFrom: in.text("resumeFromRunId"), Nested: call.Nested}
+	switch {
+	case name != "" && c.Workflows == nil:
+		in.complain("there are no saved workflows here, so give script and not name (a workflow's name goes in meta)")
+	case name != "" && (script != "" || meta.Type != gjson.Null):
+		in.complain("name runs a saved workflow, so it cannot go with script or meta")
+	case name == "" && script == "":
+		in.complain("script is required")
+	}
+	if unknown := in.unknown(); unknown != "" {
+		in.complain("unknown arguments %s", unknown)
+	}
+	if err := in.err(); err != nil {
+		return Finished{}, err
+	}
+
+	var w engine.Workflow
+	if name != "" {
+		w, err = c.Workflows(ctx, name)
+	} else {
+		w, err = c.inline(script, meta)
+	}
+	if err != nil {
+		return Finished{}, err
+	}
+	req.Meta, req.Script, req.Dialect = w.Meta, w.Script, w.Dialect
+	return c.Runner.Workflow(ctx, req, opts)
+}
+
+func (c Config) readArgs(in *input) json.RawMessage {
+	args := in.data("args")
+	switch {
+	case args.IsObject(), args.Exists() && c.Dialect == engine.ClaudeCode:
+		return json.RawMessage(args.Raw)
+	case args.Type != gjson.Null:
+		in.complain(`args must be an object; put anything else under a key, as in {"items": [...]}`)
+	}
+	return nil
+}
+
+// inline makes a workflow of a script, whose meta is beside it or, in the Claude
+// Code dialect, in its header. Given both, the one beside it wins.
+func (c Config) inline(script string, meta gjson.Result) (w engine.Workflow, err error) {
+	switch {
+	case c.Dialect == engine.ClaudeCode:
+		w, err = engine.Load("workflow", []byte(script))
+	case meta.Type == gjson.Null:
+		err = engine.Errorf(engine.ErrMetaInvalid,
+			`meta is required, as an argument and not in the script: {"name": "...", "description": "..."}`)
+	default:
+		w.Script = script
+	}
+	if err == nil && meta.Type != gjson.Null {
+		w.Meta, err = engine.ParseMeta([]byte(meta.Raw), c.Dialect)
+	}
+	w.Dialect = c.Dialect
+	return w, err
+}
