@@ -19,6 +19,9 @@ func Capabilities() engine.Capabilities {
 	return engine.Capabilities{StructuredOutput: true, Usage: true, Effort: true, AgentType: true}
 }
 
+// OpenAIEfforts are the reasoning efforts of OpenAI's API.
+var OpenAIEfforts = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}
+
 // Policy is what one provider allows.
 type Policy struct {
 	Service     string   // what answers, for identities; no secrets

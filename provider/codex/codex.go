@@ -57,7 +57,7 @@ func New(cfg Config) (*Provider, error) {
 	p := &Provider{cli: cli, key: cmp.Or(cli.Key, secret.FromEnv(keyVariable)), settings: slices.Clone(settings), policy: agentspec.Policy{
 		Service:     "codex " + cli.Path + " " + cfg.BaseURL,
 		Names:       []string{"codex", "openai"},
-		Efforts:     []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"},
+		Efforts:     agentspec.OpenAIEfforts,
 		Models:      cfg.Models,
 		Permissions: cfg.Permissions,
 	}}

@@ -1,0 +1,97 @@
+// Package openai runs each agent as a fresh tool loop on a chat completions
+// service: OpenAI, DeepSeek, Ollama, llama.cpp, vLLM, or any other like them.
+//
+// A child can list, read and search the parent's directory, and with
+// [provider.Permissions] also write there and run commands.
+package openai
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/internal/agentspec"
+	"github.com/corral-run/corral/internal/schema"
+	"github.com/corral-run/corral/internal/secret"
+	"github.com/corral-run/corral/internal/workspace"
+	"github.com/corral-run/corral/provider"
+)
+
+// Provider calls one service.
+type Provider struct {
+	service  *service
+	policy   agentspec.Policy
+	keys     secret.Keys
+	maxTurns int
+}
+
+// New checks the settings and reads the key. It calls nothing yet.
+func New(cfg Config) (*Provider, error) {
+	if err := agentspec.CheckBaseURL(cfg.BaseURL); err != nil {
+		return nil, err
+	}
+	keyVariable := cmp.Or(cfg.APIKeyEnv, "OPENAI_API_KEY")
+	key := cmp.Or(strings.TrimSpace(cfg.APIKey), secret.FromEnv(keyVariable))
+	switch {
+	case cfg.Models.Default == "":
+		return nil, errors.New("the openai provider needs a default model")
+	case key == "" && (cfg.BaseURL == "" || cfg.APIKeyEnv != ""):
+		return nil, fmt.Errorf("%s holds no API key", keyVariable)
+	case cfg.MaxTurns < 0 || cfg.RequestTimeout < 0:
+		return nil, errors.New("the openai provider's limits cannot be negative")
+	}
+	baseURL := strings.TrimRight(cmp.Or(cfg.BaseURL, "https://api.openai.com/v1"), "/")
+	keys := secret.NewKeys(key, append([]string{keyVariable}, cfg.SecretEnv...)...)
+	return &Provider{
+		service:  newService(baseURL, key, keys, cfg.HTTPClient, cmp.Or(cfg.RequestTimeout, 10*time.Minute)),
+		keys:     keys,
+		maxTurns: cmp.Or(cfg.MaxTurns, 100),
+		policy: agentspec.Policy{
+			Service:     "openai " + baseURL,
+			Names:       []string{"openai"},
+			Efforts:     agentspec.OpenAIEfforts,
+			Models:      cfg.Models,
+			Permissions: cfg.Permissions,
+		},
+	}, nil
+}
+
+// Capabilities implements [engine.Provider].
+func (*Provider) Capabilities() engine.Capabilities { return agentspec.Capabilities() }
+
+// Permissions is the most that a child may do.
+func (p *Provider) Permissions() provider.Permissions { return p.policy.Permissions }
+
+// Identify implements [engine.Identifier].
+func (p *Provider) Identify(req engine.AgentRequest) (string, error) { return p.policy.Identify(req) }
+
+// Start implements [engine.Provider].
+func (p *Provider) Start(ctx context.Context, req engine.AgentRequest) (engine.Child, error) {
+	spec, err := p.policy.Resolve(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	a := &agent{Provider: p, req: req, spec: spec}
+	if req.Schema != nil {
+		if a.schema, err = schema.Compile(req.Schema); err != nil {
+			return nil, engine.Errorf(engine.ErrUnsupportedSchema, "%w", err)
+		}
+	}
+	files, err := workspace.Open(spec.Dir)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the parent's directory: %w", err)
+	}
+	a.toolbox = toolbox{files: files, dir: spec.Dir, keys: p.keys, tools: toolsFor(spec.Permissions)}
+	return child{func() (engine.AgentResult, error) { return a.run(ctx) }, files}, nil
+}
+
+type child struct {
+	engine.ChildFunc
+	files *workspace.Workspace
+}
+
+func (c child) Close() error { return c.files.Close() }

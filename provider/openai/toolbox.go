@@ -1,0 +1,101 @@
+package openai
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/corral-run/corral/internal/secret"
+	"github.com/corral-run/corral/internal/workspace"
+)
+
+// maxToolOutput bounds what one tool call adds to the conversation.
+const maxToolOutput = 32 << 10
+
+// A toolbox is the tools of one child.
+type toolbox struct {
+	files *workspace.Workspace
+	dir   string
+	keys  secret.Keys
+	tools []tool
+}
+
+type tool struct {
+	name, description string
+	parameters        string // a JSON Schema
+	run               func(toolbox, context.Context, arguments) (string, error)
+}
+
+// arguments are those of all the tools.
+type arguments struct {
+	Path, Glob, Pattern string
+	Offset, Limit       int
+	Content, Old, New   string
+	All                 bool
+	Command             string
+	TimeoutSeconds      int `json:"timeout_seconds"`
+}
+
+// call returns what to tell the model. A mistake is the model's to correct.
+func (b toolbox) call(ctx context.Context, name, text string) string {
+	output, err := b.run(ctx, name, text)
+	if err != nil {
+		output = fmt.Sprintf("Error: %.1000v", err)
+	}
+	return b.keys.Redact(output)
+}
+
+func (b toolbox) run(ctx context.Context, name, text string) (string, error) {
+	i := slices.IndexFunc(b.tools, func(t tool) bool { return t.name == name })
+	if i < 0 {
+		return "", fmt.Errorf("you have no tool %.80q", name)
+	}
+	var args arguments
+	if err := json.Unmarshal([]byte(text), &args); err != nil {
+		return "", fmt.Errorf("the arguments are not the JSON that %s takes: %w", name, err)
+	}
+	// Or a forgotten "content" would empty a file.
+	for _, required := range gjson.Get(b.tools[i].parameters, "required").Array() {
+		if gjson.Get(text, required.Str).Type == gjson.Null {
+			return "", fmt.Errorf("%s needs the argument %q", name, required.Str)
+		}
+	}
+	return b.tools[i].run(b, ctx, args)
+}
+
+// A page collects lines until it is full.
+type page struct {
+	text strings.Builder
+	full bool
+}
+
+// add reports whether the line fitted.
+func (p *page) add(line string) bool {
+	if p.full = p.full || p.text.Len()+len(line) >= maxToolOutput; !p.full {
+		p.text.WriteString(line + "\n")
+	}
+	return !p.full
+}
+
+// finish returns the lines, with advice if there were more.
+func (p *page) finish(advice string) string {
+	switch {
+	case p.full:
+		return p.text.String() + "[cut short: " + advice + "]"
+	case p.text.Len() == 0:
+		return "[nothing]"
+	}
+	return p.text.String()
+}
+
+// clip shortens a line to limit bytes.
+func clip(line string, limit int) string {
+	if len(line) <= limit {
+		return line
+	}
+	return fmt.Sprintf("%s[%d more bytes]", strings.ToValidUTF8(line[:limit], ""), len(line)-limit)
+}

@@ -1,0 +1,127 @@
+package openai
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/corral-run/corral/internal/process"
+	"github.com/corral-run/corral/internal/workspace"
+	"github.com/corral-run/corral/provider"
+)
+
+var readTools = []tool{{
+	name:        "list_files",
+	description: "List a folder. With a glob such as **/*.go, list the matching files at any depth below it.",
+	parameters:  `{"type":"object","properties":{"path":{"type":"string","description":"Default: the project's directory."},"glob":{"type":"string"}}}`,
+	run:         toolbox.list,
+}, {
+	name:        "read_file",
+	description: "Read a text file. Each line comes after its number and a tab.",
+	parameters:  `{"type":"object","properties":{"path":{"type":"string"},"offset":{"type":"integer","description":"The first line, from 1."},"limit":{"type":"integer","description":"How many lines."}},"required":["path"]}`,
+	run:         toolbox.read,
+}, {
+	name:        "search",
+	description: "Find the lines that match a regular expression (RE2; start with (?i) to ignore case).",
+	parameters:  `{"type":"object","properties":{"pattern":{"type":"string"},"path":{"type":"string","description":"A file or folder. Default: the project's directory."},"glob":{"type":"string","description":"Only files like this, such as *.{c,h}."}},"required":["pattern"]}`,
+	run:         toolbox.search,
+}}
+
+var writeTools = []tool{{
+	name:        "write_file",
+	description: "Create a file, or replace all of it.",
+	parameters:  `{"type":"object","properties":{"path":{"type":"string"},"content":{"type":"string"}},"required":["path","content"]}`,
+	run:         toolbox.write,
+}, {
+	name:        "edit_file",
+	description: "Replace exact text in a file. The text must occur once, unless all is true.",
+	parameters:  `{"type":"object","properties":{"path":{"type":"string"},"old":{"type":"string"},"new":{"type":"string"},"all":{"type":"boolean"}},"required":["path","old","new"]}`,
+	run:         toolbox.edit,
+}}
+
+var shellTool = tool{
+	name:        "run_command",
+	description: "Run a shell command in the project's directory, and get the end of its output. Nothing that it starts outlives it.",
+	parameters:  `{"type":"object","properties":{"command":{"type":"string"},"timeout_seconds":{"type":"integer","description":"Default 120, at most 1800."}},"required":["command"]}`,
+	run:         toolbox.shell,
+}
+
+func toolsFor(p provider.Permissions) []tool {
+	tools := slices.Clone(readTools)
+	if p.Write {
+		tools = append(tools, writeTools...)
+	}
+	if p.Shell {
+		tools = append(tools, shellTool)
+	}
+	return tools
+}
+
+func (b toolbox) list(ctx context.Context, args arguments) (string, error) {
+	var out page
+	if args.Glob != "" {
+		err := b.files.Walk(ctx, args.Path, args.Glob, out.add)
+		return out.finish("narrow the path or the glob"), err
+	}
+	names, err := b.files.List(args.Path)
+	for _, name := range names {
+		out.add(name)
+	}
+	return out.finish("give a glob"), err
+}
+
+func (b toolbox) read(_ context.Context, args arguments) (string, error) {
+	content, err := b.files.ReadFile(args.Path)
+	var out page
+	first, next := max(1, args.Offset), 0
+	for number, line := range workspace.Lines(content) {
+		if next = number; number < first {
+			continue
+		}
+		if args.Limit > 0 && number-first >= args.Limit || !out.add(fmt.Sprintf("%d\t%s", number, clip(line, maxToolOutput/2))) {
+			break
+		}
+	}
+	return out.finish(fmt.Sprintf("go on with offset %d", next)), err
+}
+
+func (b toolbox) search(ctx context.Context, args arguments) (string, error) {
+	const maxPatternBytes, maxLineBytes = 1000, 400
+	if len(args.Pattern) > maxPatternBytes {
+		return "", fmt.Errorf("the pattern is over %d bytes", maxPatternBytes)
+	}
+	pattern, err := regexp.Compile(args.Pattern)
+	if err != nil {
+		return "", err
+	}
+	var out page
+	err = b.files.Search(ctx, args.Path, args.Glob, pattern, func(path string, number int, line string) bool {
+		return out.add(fmt.Sprintf("%s:%d:%s", path, number, clip(line, maxLineBytes)))
+	})
+	return out.finish("narrow the pattern, path or glob"), err
+}
+
+func (b toolbox) write(_ context.Context, args arguments) (string, error) {
+	return "Written.", b.files.WriteFile(args.Path, args.Content)
+}
+
+func (b toolbox) edit(_ context.Context, args arguments) (string, error) {
+	return "Edited.", b.files.Edit(args.Path, args.Old, args.New, args.All)
+}
+
+func (b toolbox) shell(ctx context.Context, args arguments) (string, error) {
+	seconds := min(cmp.Or(max(0, args.TimeoutSeconds), 120), 1800)
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(seconds)*time.Second, fmt.Errorf("stopped after %d s", seconds))
+	defer cancel()
+	out := &process.Tail{Limit: maxToolOutput}
+	err := process.Run(ctx, process.Command{Shell: args.Command, Dir: b.dir, Hide: b.keys.InVariable, Stdout: out, Stderr: out})
+	text := fmt.Sprintf("%s\n[%v]", out, cmp.Or(err, errors.New("exit status 0")))
+	if out.Dropped() > 0 {
+		text = fmt.Sprintf("[%d earlier bytes left out]\n%s", out.Dropped(), text)
+	}
+	return text, nil
+}
