@@ -1,0 +1,104 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/tetratelabs/wazero"
+)
+
+// cacheVersion names the folder, and so the format, of the cache: wazero's own
+// files, each with an empty file beside it whose name carries its checksum.
+const cacheVersion = "v1"
+
+const sealMark = ".crc-"
+
+// compileCached compiles through the cache in dir. The cache holds machine
+// code, so it is used only if nobody else could have written it. wazero checks
+// only part of a file, so each is sealed with a checksum of the whole.
+func compileCached(wasm []byte, dir string) (*module, error) {
+	if dir == "" {
+		return nil, errors.New("no cache")
+	}
+	dir = filepath.Join(dir, cacheVersion)
+	if err := makePrivate(dir); err != nil {
+		return nil, err
+	}
+	sound := map[string]bool{}
+	err := eachCached(dir, func(path string) error {
+		if seal, err := sealOf(path); err == nil && exists(seal) {
+			sound[path] = true
+			return nil
+		}
+		return os.Remove(path)
+	})
+	if err != nil {
+		return nil, err
+	}
+	cache, err := wazero.NewCompilationCacheWithDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	m, err := compile(wasm, cache)
+	if err != nil {
+		return nil, errors.Join(err, cache.Close(context.Background()))
+	}
+	// A file that stays unsealed is compiled again next time.
+	_ = eachCached(dir, func(path string) error {
+		if sound[path] {
+			return nil
+		}
+		seal, err := sealOf(path)
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(seal, nil, 0o600)
+	})
+	return m, nil
+}
+
+// eachCached visits wazero's finished files.
+func eachCached(dir string, visit func(path string) error) error {
+	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || strings.Contains(entry.Name(), ".") {
+			return err
+		}
+		if !entry.Type().IsRegular() {
+			return os.Remove(path)
+		}
+		return visit(path)
+	})
+}
+
+func sealOf(path string) (string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	sum := crc32.NewIEEE()
+	_, err = io.Copy(sum, f)
+	return fmt.Sprintf("%s%s%08x", path, sealMark, sum.Sum32()), err
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// makePrivate makes dir, or empties it if others could have written to it.
+func makePrivate(dir string) error {
+	if info, err := os.Lstat(dir); err == nil && !isPrivate(info) {
+		if err := os.RemoveAll(dir); err != nil {
+			return err
+		}
+	}
+	return os.MkdirAll(dir, 0o700)
+}

@@ -1,0 +1,62 @@
+package sandbox
+
+import (
+	"fmt"
+
+	"github.com/tetratelabs/wazero/experimental"
+)
+
+const (
+	// stackBytes is the size of the C stack, in the guest's memory.
+	stackBytes = 768 << 10
+	// freeStack is the depth that is part of any instance's fixed cost.
+	freeStack = 4 << 10
+	// stackStep is how much more is granted at a time.
+	stackStep = 8 << 10
+	// stackMargin is for leaf functions, which use the stack without moving its pointer.
+	stackMargin = 4 << 10
+	// stackCost is the bytes charged for each byte of C stack. wazero keeps a
+	// far larger native stack beside it, on the Go heap, and grows it by doubling.
+	stackCost = 64
+)
+
+// deepen hears that the C stack has passed its floor, and returns a new one.
+func (i *Instance) deepen(stack []uint64) error {
+	depth := int64(i.image.stackTop) - int64(int32(stack[0]))
+	if depth < 0 || depth > stackBytes-stackMargin {
+		return ErrStack
+	}
+	if uint32(depth) > i.stackCharged {
+		granted := min(uint32(depth)+stackStep, stackBytes-stackMargin)
+		if err := i.governor.Grow(int64(granted-i.stackCharged) * stackCost); err != nil {
+			if int(granted)*stackCost > i.Growth() { // blame the larger part
+				return fmt.Errorf("%w: %w", ErrStack, err)
+			}
+			return err
+		}
+		i.stackCharged = granted
+	}
+	stack[0] = uint64(i.image.stackTop - i.stackCharged)
+	return nil
+}
+
+// allocator gives wazero the instance's memory.
+type allocator struct{ *Instance }
+
+func (a allocator) Allocate(_, _ uint64) experimental.LinearMemory { return a }
+
+// Free does nothing: the instance releases the memory once wazero is done with it.
+func (allocator) Free() {}
+
+// Reallocate stops the guest where it may not grow. A refusal could be caught.
+func (a allocator) Reallocate(size uint64) []byte {
+	if size > uint64(a.size) {
+		a.abortOn(a.governor.Grow(int64(size) - int64(a.size)))
+		if size > uint64(a.maxSize) {
+			a.abortOn(ErrMemory)
+		}
+		a.size = int(size)
+		a.memory.resize(a.size)
+	}
+	return a.memory.bytes[:size:size]
+}

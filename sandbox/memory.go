@@ -1,0 +1,35 @@
+package sandbox
+
+// memory backs a guest's linear memory. What lies beyond its length is zero.
+type memory struct {
+	bytes  []byte
+	mapped bool // reserved from the system at its full size; otherwise on the Go heap
+}
+
+// reserveMemory is a variable so that tests can refuse, as a system may.
+var reserveMemory = reserve
+
+func newMemory(maxSize int) *memory {
+	if mapping, err := reserveMemory(maxSize); err == nil {
+		return &memory{bytes: mapping[:0], mapped: true}
+	}
+	return &memory{}
+}
+
+func (m *memory) fits(maxSize int) bool { return !m.mapped || maxSize <= cap(m.bytes) }
+
+func (m *memory) resize(size int) {
+	if m.mapped {
+		willGrow(m.bytes, size)
+	} else if size > cap(m.bytes) {
+		m.bytes = append(m.bytes, make([]byte, size-len(m.bytes))...)
+	}
+	m.bytes = m.bytes[:size]
+}
+
+func (m *memory) free() {
+	if m.mapped {
+		unreserve(m.bytes[:cap(m.bytes)])
+	}
+	m.bytes = nil
+}
