@@ -1,0 +1,121 @@
+package quickjs
+
+// Everything that depends on the exact binary is in this file, and is checked
+// by abi_test.go. The binary is quickjs-ng 0.10.1, built for wasm32.
+const guestSHA256 = "88fcbeead33cca3ec8394feb0fb3eec8047ec9ac5062aba7a63799cee11989b7"
+
+// The guest's functions that the host calls.
+const (
+	fnMalloc = iota
+	fnFree
+	fnNewQJS
+	fnGetContext
+	fnCreateFunctionProxy
+	fnFreeValue
+	fnGetException
+	fnGetPropertyStr
+	fnCall
+	fnEval
+	fnReadObject
+	fnRunJobs
+)
+
+// functionIndex locates them. The last four are not among the binary's exports.
+var functionIndex = []uint32{
+	fnMalloc:              101,
+	fnFree:                103,
+	fnNewQJS:              90,
+	fnGetContext:          94,
+	fnCreateFunctionProxy: 33,
+	fnFreeValue:           280,
+	fnGetException:        371,
+	fnGetPropertyStr:      412,
+	fnCall:                451,  // JS_Call
+	fnEval:                493,  // JS_Eval, which takes a length where QJS_Eval stops at a NUL
+	fnReadObject:          504,  // JS_ReadObject
+	fnRunJobs:             1100, // js_std_loop, which stops at a job that throws
+}
+
+// A JSValue is a tag above a payload, or a double offset so as to avoid the tags.
+const (
+	valueSize = 8
+
+	tagBigInt      = -9
+	tagSymbol      = -8
+	tagString      = -7
+	tagObject      = -1
+	tagInt         = 0
+	tagBool        = 1
+	tagNull        = 2
+	tagUndefined   = 3
+	tagException   = 6
+	tagShortBigInt = 7
+
+	doubleOffset = 0x7ff8000a << 32
+)
+
+// Offsets into the guest's structures.
+const (
+	contextRuntime = 16
+	contextRandom  = 264
+	contextModules = 276 // a list head
+
+	runtimeAtoms   = 60
+	runtimeClasses = 76
+	runtimeJobs    = 180 // a list head
+
+	classSize = 24
+	className = 4
+
+	objectFlags    = 5
+	objectClass    = 6
+	objectShape    = 16
+	objectValues   = 20 // one slot for each of the shape's properties
+	objectBytecode = 32
+	arrayValues    = 36
+	arrayCount     = 40
+
+	shapeCount      = 32
+	shapePrototype  = 44
+	shapeProperties = 48
+	propertySize    = 8 // flags in the top six bits of a word, then the atom
+
+	stringLength   = 4 // the top bit is set for UTF-16, and clear for Latin-1
+	stringAtomType = 8 // in the top two bits
+	stringData     = 20
+
+	bytecodeSourceLength = 76
+
+	// Where JS_Eval leaves the parser's pointer to its last token, below the top
+	// of the stack. The column that a SyntaxError itself reports is stale.
+	evalLastToken = 84
+)
+
+const (
+	classObject = 1
+	classArray  = 2
+	classError  = 3
+
+	flagFastArray = 1 << 3
+
+	propertyEnumerable = 1 << 28
+	propertyComputed   = 3 << 30 // an accessor, or not yet initialised
+
+	atomIsIndex    = 1 << 31
+	atomTypeString = 1
+)
+
+// The format that JS_ReadObject reads.
+const (
+	binaryVersion = 21
+	binaryMaxKeys = 1_000_000
+
+	binaryNull   = 1
+	binaryFalse  = 3
+	binaryTrue   = 4
+	binaryInt    = 5
+	binaryDouble = 6
+	binaryString = 7
+	binaryObject = 8
+	binaryArray  = 9
+)
