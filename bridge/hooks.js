@@ -1,0 +1,369 @@
+// The script's world. This runs once, before the snapshot, and captures every
+// built-in that it needs: the script may replace any of them. For the same
+// reason it uses no iterators or array methods, and fills only objects that
+// have no prototype.
+
+/**
+ * @typedef {[code: string, message: string]} Refusal
+ * @typedef {(op: number, a: unknown, b: unknown, c: unknown) => number | undefined | false | Refusal} Host
+ *   Gives false for a value that it cannot read without running code.
+ * @typedef {{resolve: (value: unknown) => void, reject: (error: unknown) => void}} Resolvers
+ * @typedef {(previous: any, item: unknown, index: number) => unknown} Stage
+ */
+
+(/** @param {Host} host */ function install(host) {
+  'use strict'
+
+  // In the order of hostcall.go.
+  const AGENT = 0, PHASE = 1, LOG = 2, ITEMS = 3, WORKFLOW = 4, SPENT = 5, RETURN = 6, THROW = 7
+
+  /** @type {Record<string, unknown>} */
+  const global = globalThis
+  const { Promise, Error, Map, String } = globalThis
+  const { create, defineProperty, freeze, getPrototypeOf, setPrototypeOf } = Object
+  const { getOwnPropertyDescriptor, ownKeys, deleteProperty } = Reflect
+  const { isArray } = Array
+  const { stringify } = JSON
+  const objectPrototype = Object.prototype
+  const arrayPrototype = Array.prototype
+
+  /** @returns {any[]} an array that no setter on a prototype can watch */
+  const bareArray = () => setPrototypeOf([], null)
+
+  /**
+   * Moves a collection's methods out of the script's reach.
+   * @template {object} T
+   * @param {T} collection
+   * @param {object} methods
+   * @returns {T}
+   */
+  const shielded = (collection, methods) => setPrototypeOf(collection, methods)
+  const mapMethods = { get: Map.prototype.get, set: Map.prototype.set }
+
+  // await trusts these two, and an error's stack is how the host finds its line.
+  for (const key of ['then', 'constructor']) defineProperty(Promise.prototype, key, { writable: false, configurable: false })
+  deleteProperty(Error, 'prepareStackTrace')
+
+  /** An inherited then() would let the script stand in for any value that a promise is given. */
+  function disinheritThen() {
+    deleteProperty(objectPrototype, 'then')
+    deleteProperty(arrayPrototype, 'then')
+  }
+
+  // ---- Contract errors. Being in this map is what makes one; its fields are only for show.
+
+  /** @type {WeakMap<any, {code: string, message: string, stack: unknown}>} */
+  const faults = shielded(new WeakMap(), { get: WeakMap.prototype.get, set: WeakMap.prototype.set })
+
+  class WorkflowError extends Error {
+    name = 'WorkflowError'
+    code = ''
+    fatal = true
+    /** @param {string} message */
+    constructor(message) { super(message) }
+  }
+  freeze(WorkflowError)
+
+  /**
+   * @param {string} code
+   * @param {string} message
+   */
+  function fault(code, message) {
+    const error = new WorkflowError(message)
+    error.code = code
+    faults.set(error, { code, message, stack: stackOf(error) })
+    return error
+  }
+
+  /** @param {string} message */
+  const invalid = (message) => fault('INVALID_ARGUMENT', message)
+
+  /** @param {any} thrown */
+  function stackOf(thrown) {
+    try { return thrown.stack } catch { return undefined }
+  }
+
+  /**
+   * @param {any} value
+   * @returns {string}
+   */
+  function show(value) {
+    try {
+      if (typeof value !== 'object' || value === null) return String(value)
+      if (value instanceof Error) return `${value.name}: ${value.message}`
+      return stringify(value) ?? String(value)
+    } catch {
+      return '[a value that cannot be shown]'
+    }
+  }
+
+  // ---- Calling the host.
+
+  /**
+   * @param {ReturnType<Host>} reply
+   * @returns {number}
+   */
+  function accepted(reply) {
+    if (typeof reply === 'object') throw fault(reply[0], reply[1])
+    return /** @type {number} */ (reply)
+  }
+
+  /**
+   * Calls the host with a value that leaves as JSON.
+   * @param {number} op
+   * @param {unknown} value
+   * @param {unknown} [a]
+   * @param {unknown} [b]
+   */
+  function send(op, value, a, b) {
+    const reply = host(op, value, a, b)
+    if (reply !== false) return accepted(reply)
+    const path = bareArray()
+    let copy
+    try {
+      copy = withoutGetters(value, shielded(new Map(), mapMethods), path)
+    } catch (thrown) {
+      let where = 'value'
+      for (let i = 0; i < path.length; i++) where += '.' + path[i]
+      throw fault(op === RETURN ? 'RESULT_UNSERIALIZABLE' : 'INVALID_ARGUMENT', `reading ${where} threw ${show(thrown)}`)
+    }
+    return accepted(host(~op, copy, a, b)) // inverted: there will be no other copy
+  }
+
+  /**
+   * Copies a value, reading each property once. It checks nothing: whatever is
+   * not JSON stays in the copy for the host to refuse.
+   * @param {any} value
+   * @param {Map<object, object>} copies
+   * @param {string[]} path the keys being read
+   * @returns {unknown}
+   */
+  function withoutGetters(value, copies, path) {
+    if (typeof value !== 'object' || value === null) return value
+    let copy = /** @type {any} */ (copies.get(value))
+    if (copy) return copy
+    if (isArray(value)) {
+      copy = bareArray()
+      copy.length = value.length
+    } else {
+      const prototype = getPrototypeOf(value)
+      if (prototype !== null && getPrototypeOf(prototype) !== null) return value
+      copy = create(null)
+    }
+    copies.set(value, copy)
+    const keys = ownKeys(value)
+    for (let i = 0; i < keys.length; i++) {
+      const key = keys[i]
+      if (typeof key === 'symbol') {
+        copy[key] = null
+      } else if (getOwnPropertyDescriptor(value, key)?.enumerable) {
+        path[path.length] = key
+        copy[key] = withoutGetters(value[key], copies, path)
+        path.length--
+      }
+    }
+    return copy
+  }
+
+  /** @type {Record<number, Resolvers>} the calls that the host has yet to answer */
+  const waiting = create(null)
+
+  /**
+   * @param {number} op
+   * @param {unknown} value
+   * @param {unknown} name
+   * @param {number} unit
+   */
+  const ask = (op, value, name, unit) => new Promise((resolve, reject) => {
+    waiting[send(op, value, name, unit)] = { resolve, reject }
+  })
+
+  /** @param {number} id */
+  function answering(id) {
+    const resolvers = waiting[id]
+    delete waiting[id]
+    disinheritThen()
+    return resolvers
+  }
+
+  // ---- The hooks. A unit is the script, or one workflow() that it called; each has its own phase.
+
+  /** @param {number} unit */
+  const hooksOf = (unit) => ({
+    /**
+     * @param {unknown} prompt
+     * @param {unknown} [options]
+     */
+    agent: (prompt, options) => ask(AGENT, options, prompt, unit),
+    /** @param {unknown} title */
+    phase: (title) => { accepted(host(PHASE, title, unit, 0)) },
+  })
+
+  /** @param {unknown} message */
+  const log = (message) => { accepted(host(LOG, message, 0, 0)) }
+
+  const HOLE = {}
+
+  /**
+   * @param {string} hook
+   * @param {unknown} list
+   * @param {string} wanted
+   */
+  function itemsOf(hook, list, wanted) {
+    if (!isArray(list)) throw invalid(`${hook} takes an array of ${wanted}`)
+    const length = +list.length
+    accepted(host(ITEMS, length, hook, 0))
+    const items = bareArray()
+    for (let i = 0; i < length; i++) items[i] = i in list ? list[i] : HOLE
+    return items
+  }
+
+  let nullEndsItem = false
+
+  /**
+   * Lets each item flow through the stages by itself.
+   * @param {unknown[]} results holds the items at first
+   * @param {Stage[]} stages
+   * @param {Resolvers} outcome
+   */
+  function flow(results, stages, { resolve, reject }) {
+    const count = results.length
+    let left = count + 1
+    const arrive = () => {
+      if (--left > 0) return
+      disinheritThen()
+      resolve(setPrototypeOf(results, arrayPrototype))
+    }
+    /** @param {number} index */
+    const advance = async (index) => {
+      const item = results[index]
+      let value = item
+      try {
+        for (let i = 0; i < stages.length; i++) {
+          const stage = stages[i]
+          value = await stage(value, item, index)
+          if (value === null && nullEndsItem) break
+        }
+      } catch (thrown) {
+        if (faults.get(thrown)) return reject(thrown)
+        value = null
+      }
+      results[index] = value
+      arrive()
+    }
+    for (let index = 0; index < count; index++) {
+      if (results[index] !== HOLE) {
+        advance(index)
+      } else {
+        results[index] = undefined
+        left--
+      }
+    }
+    arrive()
+  }
+
+  /** @type {Stage[]} */
+  const callThunk = [(thunk) => thunk()]
+
+  /** @param {unknown} thunks */
+  const parallel = (thunks) => new Promise((resolve, reject) => {
+    const items = itemsOf('parallel()', thunks, 'functions')
+    for (let i = 0; i < items.length; i++) {
+      if (typeof items[i] !== 'function' && items[i] !== HOLE) {
+        throw invalid(`parallel() item ${i} is not a function; write () => agent(...), not agent(...)`)
+      }
+    }
+    flow(items, callThunk, { resolve, reject })
+  })
+
+  /**
+   * @param {unknown} list
+   * @param {...Stage} stages
+   */
+  const pipeline = (list, ...stages) => new Promise((resolve, reject) => {
+    const items = itemsOf('pipeline()', list, 'items, and then its stages')
+    if (stages.length === 0) throw invalid('pipeline() needs at least one stage after its items')
+    for (let i = 0; i < stages.length; i++) {
+      if (typeof stages[i] !== 'function') throw invalid(`pipeline() stage ${i} is not a function; pass each stage as an argument of its own`)
+    }
+    flow(items, stages, { resolve, reject })
+  })
+
+  /** @param {...unknown} values */
+  function print(...values) {
+    let line = ''
+    for (let i = 0; i < values.length; i++) line += (i > 0 ? ' ' : '') + show(values[i])
+    log(line)
+  }
+
+  /** @type {Record<string, Function>} */
+  const console = {
+    assert: (/** @type {unknown} */ ok, /** @type {unknown} */ message = '') => { if (!ok) print('Assertion failed:', message) },
+  }
+  for (const name of ['log', 'info', 'warn', 'error', 'debug', 'trace', 'dir', 'dirxml', 'table', 'group', 'groupCollapsed', 'count', 'timeLog', 'timeEnd']) {
+    console[name] = print
+  }
+  for (const name of ['clear', 'countReset', 'groupEnd', 'time', 'timeStamp', 'profile', 'profileEnd']) console[name] = () => {}
+
+  Object.assign(global, hooksOf(0), { parallel, pipeline, log, args: undefined })
+  defineProperty(global, 'console', { value: console, writable: true, configurable: true })
+
+  // ---- What the host calls.
+
+  return {
+    /**
+     * @param {boolean} endsOnNull
+     * @param {boolean} composable
+     * @param {number | null} total
+     */
+    configure(endsOnNull, composable, total) {
+      nullEndsItem = endsOnNull
+      if (!composable) return
+      const spent = () => accepted(host(SPENT, 0, 0, 0))
+      const { max } = Math
+      global.budget = freeze({ total, spent, remaining: () => (total === null ? Infinity : max(0, total - spent())) })
+      global.workflow = (/** @type {unknown} */ name, /** @type {unknown} */ args) => ask(WORKFLOW, args, name, 0)
+    },
+
+    /**
+     * @param {() => Promise<unknown>} body
+     * @param {unknown} args
+     */
+    async start(body, args) {
+      global.args = args
+      try {
+        const value = await body()
+        if (host(RETURN, value, 0, 0) === false) send(RETURN, value) // the common case keeps the stack shallow
+      } catch (thrown) {
+        const known = faults.get(thrown)
+        if (known) host(THROW, known.message, known.stack, known.code)
+        else host(THROW, show(thrown), stackOf(thrown), undefined)
+      }
+    },
+
+    /**
+     * @param {number} id
+     * @param {unknown} value
+     */
+    resolve(id, value) { answering(id).resolve(value) },
+
+    /**
+     * @param {number} id
+     * @param {Refusal} refusal
+     */
+    reject(id, refusal) { answering(id).reject(fault(refusal[0], refusal[1])) },
+
+    /**
+     * Answers a workflow() call by running the workflow.
+     * @param {number} id
+     * @param {(...variables: unknown[]) => () => Promise<unknown>} scoped takes nestedVariables of script.go
+     * @param {number} unit
+     * @param {unknown} args
+     */
+    nest(id, scoped, unit, args) {
+      const { agent, phase } = hooksOf(unit)
+      const workflow = async () => { throw invalid('workflow() goes only one level deep; call it from the outermost script') }
+      answering(id).resolve(scoped(agent, phase, workflow, args)())
+    },
+  }
+})

@@ -1,0 +1,181 @@
+package bridge
+
+import (
+	"errors"
+	"math"
+
+	"github.com/corral-run/corral/internal/wtf8"
+	"github.com/corral-run/corral/quickjs"
+)
+
+// Rules are the switches of a dialect.
+type Rules struct {
+	NullEndsItem  bool // a null from a stage skips the item's later stages
+	DropUndefined bool // undefined leaves as it does through JSON.stringify
+	Composable    bool // the script sees budget and workflow()
+}
+
+// Config is what one script runs under.
+type Config struct {
+	Rules
+	MaxItems    int   // in one parallel() or pipeline()
+	OutputBytes int   // in one prompt, message or result
+	MaxGrowth   int64 // of the guest's heap
+	TokenBudget int64 // for budget.total; 0 if there is none
+}
+
+// A Script is one workflow in a guest of its own.
+type Script struct {
+	world *World
+	host  Host
+	cfg   Config
+	vm    *quickjs.VM
+	body  quickjs.Value
+
+	result []byte
+	ended  error // errReturned, or what the script failed with
+}
+
+var errReturned = errors.New("the script has returned")
+
+// Open parses a script, and runs none of it. The script must be closed.
+func (w *World) Open(body string, host Host, cfg Config) (s *Script, err error) {
+	s = &Script{world: w, host: host, cfg: cfg}
+	if s.vm, err = w.snapshot.Start(governor{s}, s.hostCall, cfg.MaxGrowth); err != nil {
+		return nil, err
+	}
+	if s.body, err = s.vm.CompileBody(body, 0); err != nil {
+		s.Close()
+		if syntax, ok := errors.AsType[*quickjs.SyntaxError](err); ok {
+			err = &Fault{Code: codeScriptParse, Message: syntax.Message, At: syntax.Position}
+		}
+		return nil, err
+	}
+	return s, nil
+}
+
+// governor also stops what is left running once the script has ended.
+type governor struct{ *Script }
+
+func (g governor) Grow(bytes int64) error { return g.host.Grow(bytes) }
+
+func (g governor) Tick() error {
+	if g.ended != nil {
+		return g.ended
+	}
+	return g.host.Tick()
+}
+
+// Start takes the first step. Args is valid JSON, or nil for undefined. Like
+// every step, it returns the error that ended the script, if one did.
+func (s *Script) Start(args []byte, seed uint64) error {
+	s.vm.SeedRandom(seed)
+	if s.cfg.NullEndsItem || s.cfg.Composable {
+		total := quickjs.Null
+		if s.cfg.TokenBudget > 0 {
+			total = quickjs.Int(s.cfg.TokenBudget)
+		}
+		if err := s.step(s.world.configure, quickjs.Bool(s.cfg.NullEndsItem), quickjs.Bool(s.cfg.Composable), total); err != nil {
+			return err
+		}
+	}
+	value, err := s.optional(args)
+	if err != nil {
+		return err
+	}
+	return s.step(s.world.start, s.body, value)
+}
+
+// ResolveText answers a call with a string.
+func (s *Script) ResolveText(id int, text string) error {
+	value, err := s.vm.FromString(text)
+	if err != nil {
+		return err
+	}
+	return s.step(s.world.resolve, quickjs.Int(int64(id)), value)
+}
+
+// ResolveJSON answers a call with the value of valid JSON.
+func (s *Script) ResolveJSON(id int, json []byte) error {
+	value, err := s.vm.FromJSON(json)
+	if err != nil {
+		return err
+	}
+	return s.step(s.world.resolve, quickjs.Int(int64(id)), value)
+}
+
+// Reject answers a call with a contract error.
+func (s *Script) Reject(id int, fault *Fault) error {
+	refusal, err := s.refusal(fault)
+	if err != nil {
+		return err
+	}
+	return s.step(s.world.reject, quickjs.Int(int64(id)), refusal)
+}
+
+// nestedVariables hide the caller's globals from a nested workflow.
+const nestedVariables = "agent,phase,workflow,args"
+
+// Nest answers a workflow() call by running body in this script's guest, as
+// the given unit.
+func (s *Script) Nest(id, unit int, body string, args []byte) error {
+	scoped, err := s.vm.CompileScoped(body, unit, nestedVariables)
+	if syntax, ok := errors.AsType[*quickjs.SyntaxError](err); ok {
+		return s.Reject(id, faultf(codeScriptParse, "the workflow that workflow() named does not parse: %v", syntax))
+	} else if err != nil {
+		return err
+	}
+	value, err := s.optional(args)
+	if err != nil {
+		return err
+	}
+	return s.step(s.world.nest, quickjs.Int(int64(id)), scoped, quickjs.Int(int64(unit)), value)
+}
+
+func (s *Script) step(entry quickjs.Value, args ...quickjs.Value) error {
+	result, err := s.vm.Call(entry, args...)
+	if err == nil && s.ended == nil {
+		s.vm.Free(result)
+		err = s.vm.RunJobs()
+	}
+	switch {
+	case s.result != nil:
+		return nil
+	case s.ended != nil:
+		return s.ended
+	}
+	return err
+}
+
+func (s *Script) optional(json []byte) (quickjs.Value, error) {
+	if json == nil {
+		return quickjs.Undefined, nil
+	}
+	return s.vm.FromJSON(json)
+}
+
+func (s *Script) refusal(f *Fault) (quickjs.Value, error) {
+	pair := append(wtf8.AppendQuote([]byte{'['}, f.Code), ',')
+	return s.vm.FromJSON(append(wtf8.AppendQuote(pair, f.Message), ']'))
+}
+
+// undefinedDepth is how deep undefined is forgiven in a value that leaves.
+func (s *Script) undefinedDepth(least int) int {
+	if s.cfg.DropUndefined {
+		return math.MaxInt
+	}
+	return least
+}
+
+// Result returns what the script returned, as JSON, or nil if it has not.
+func (s *Script) Result() []byte { return s.result }
+
+// Suspend shrinks a waiting script to a few kilobytes plus its own data, until
+// its next step. It takes time in proportion to [Script.Growth].
+func (s *Script) Suspend() { s.vm.Suspend() }
+
+// Growth returns how many bytes the guest's heap has grown by.
+func (s *Script) Growth() int { return s.vm.Growth() }
+
+// Close frees the guest.
+func (s *Script) Close() { s.vm.Close() }
