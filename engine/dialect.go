@@ -1,5 +1,7 @@
 package engine
 
+import "github.com/corral-run/corral/bridge"
+
 // A Dialect is a set of rules for scripts.
 type Dialect int
 
@@ -9,3 +11,30 @@ const (
 	// ClaudeCode runs the workflow files that Claude Code saves.
 	ClaudeCode
 )
+
+// rules holds every difference between the dialects.
+type rules struct {
+	bridge.Rules
+	options     []string // of agent()
+	anySchema   bool     // rather than the subset
+	lenientMeta bool     // unknown fields are ignored
+}
+
+var dialects = [...]rules{
+	Standard: {
+		options: []string{"label", "phase", "schema", "provider", "model"},
+	},
+	ClaudeCode: {
+		Rules:       bridge.Rules{NullEndsItem: true, DropUndefined: true, Composable: true},
+		options:     []string{"label", "phase", "schema", "provider", "model", "effort", "agentType", "isolation"},
+		anySchema:   true,
+		lenientMeta: true,
+	},
+}
+
+func (d Dialect) rules() (*rules, error) {
+	if d < 0 || int(d) >= len(dialects) {
+		return nil, Errorf(ErrInvalidArgument, "there is no dialect %d", d)
+	}
+	return &dialects[d], nil
+}

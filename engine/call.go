@@ -1,0 +1,211 @@
+package engine
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/corral-run/corral/internal/schema"
+	"github.com/corral-run/corral/internal/wtf8"
+)
+
+// A call is one agent() call, from its admission until its answer is delivered.
+type call struct {
+	seq      int
+	request  AgentRequest
+	phase    *string
+	schema   *schema.Schema
+	key      string // in the journal
+	replayed bool
+
+	// Under the run's lock until the call is concluded, and then the owner's.
+	charged   int
+	published bool // agent-start was emitted
+	concluded bool
+	usage     Usage
+	answer    answer
+}
+
+// An answer is a checked result, or else a contract error.
+type answer struct {
+	AgentResult
+	fault *Error
+}
+
+func (a *answer) failed() bool { return a.Failure != "" }
+
+func (a *answer) succeeded() bool { return a.fault == nil && !a.failed() }
+
+// callCost is what a call takes besides its text.
+const callCost = 1 << 10
+
+// newCall checks a call's options.
+func (r *Run) newCall(prompt string, options []byte, phase *string) (*call, error) {
+	c := &call{phase: phase, request: AgentRequest{RunID: r.id, Parent: r.parent, Prompt: prompt, Options: options}}
+	labelled, err := r.readOptions(c)
+	if err != nil {
+		return nil, err
+	}
+	if !labelled {
+		c.request.Label = defaultLabel(prompt)
+	}
+	if c.phase != nil {
+		c.request.Phase = *c.phase
+	}
+	return c, r.checkDeclared(&c.request)
+}
+
+func (r *Run) readOptions(c *call) (labelled bool, err error) {
+	req := &c.request
+	if req.Options == nil {
+		return false, nil
+	}
+	options := gjson.ParseBytes(req.Options)
+	if !options.IsObject() {
+		return false, Errorf(ErrInvalidArgument, "agent() takes an object as its options, such as {label: 'scan'}")
+	}
+	for key := range options.ForEach {
+		if !slices.Contains(r.rules.options, key.Str) {
+			return false, Errorf(ErrUnsupportedOption, "agent() has no option %.80q; the options are %s", key.Str, strings.Join(r.rules.options, ", "))
+		}
+	}
+	for key, value := range options.ForEach {
+		labelled = labelled || key.Str == "label"
+		if key.Str == "schema" {
+			req.Schema = []byte(value.Raw)
+		} else if err := r.readString(c, key.Str, value); err != nil {
+			return false, err
+		}
+	}
+	if req.Schema != nil {
+		c.schema, err = r.compile(req.Schema)
+	}
+	return labelled, err
+}
+
+func (r *Run) readString(c *call, option string, value gjson.Result) error {
+	if value.Type != gjson.String {
+		return Errorf(ErrInvalidArgument, "agent() takes a string as its option %s", option)
+	}
+	text := strings.Clone(wtf8.Unquote(value.Raw))
+	if len(text) > r.limits.OutputBytes {
+		return Errorf(ErrOutputLimit, "the option %s of agent() is over the limit of %d bytes", option, r.limits.OutputBytes)
+	}
+	switch req := &c.request; option {
+	case "label":
+		req.Label = text
+	case "phase":
+		c.phase = &text
+	case "provider":
+		req.Provider = text
+	case "model":
+		req.Model = text
+	case "effort":
+		req.Effort = text
+	case "agentType":
+		req.AgentType = text
+	case "isolation":
+		if req.Worktree = text == "worktree"; !req.Worktree {
+			return Errorf(ErrUnsupportedOption, "agent() has no isolation %.80q; the only kind is 'worktree'", text)
+		}
+	}
+	return nil
+}
+
+// compile checks a schema. Most runs use a few schemas many times.
+func (r *Run) compile(raw []byte) (*schema.Schema, error) {
+	if compiled := r.schemas[string(raw)]; compiled != nil {
+		return compiled, nil
+	}
+	if !r.rules.anySchema {
+		if err := schema.CheckSubset(raw); err != nil {
+			return nil, Errorf(ErrUnsupportedSchema, "agent() cannot use this schema: %v", err)
+		}
+	}
+	compiled, err := schema.Compile(raw)
+	if err != nil {
+		return nil, Errorf(ErrUnsupportedSchema, "agent() cannot use this schema: %v", err)
+	}
+	if r.schemas == nil {
+		r.schemas = map[string]*schema.Schema{}
+	}
+	r.schemas[string(raw)] = compiled
+	return compiled, r.charge(len(raw) + compiled.Size())
+}
+
+// checkDeclared refuses an option that the provider would have to ignore.
+func (r *Run) checkDeclared(req *AgentRequest) error {
+	var option string
+	switch has := &r.route.declared; {
+	case req.Schema != nil && !has.StructuredOutput:
+		option = "schema"
+	case req.Effort != "" && !has.Effort:
+		option = "effort"
+	case req.AgentType != "" && !has.AgentType:
+		option = "agentType"
+	case req.Worktree && !has.Worktree:
+		option = "isolation"
+	default:
+		return nil
+	}
+	return Errorf(ErrUnsupportedOption, "the agents here cannot honour the option %s; leave it out", option)
+}
+
+// defaultLabel is the prompt's first line, cut as String.slice would cut it.
+func defaultLabel(prompt string) string {
+	const most = 48 // UTF-16 units
+	var label, cut []byte
+	for units := 0; prompt != "" && prompt[0] != '\n'; {
+		char, size := wtf8.DecodeRune(prompt)
+		if units == most-1 {
+			cut = slices.Clone(label)
+		}
+		if high, _ := utf16.EncodeRune(char); char > 0xffff {
+			if units++; units == most-1 {
+				cut = wtf8.AppendRune(slices.Clone(label), high)
+			}
+		}
+		if units++; units > most {
+			return string(cut) + "…"
+		}
+		label, prompt = append(label, prompt[:size]...), prompt[size:]
+	}
+	return string(label)
+}
+
+// admitCall counts a call against the cap, and queues it for replay or for a slot.
+func (r *Run) admitCall(c *call) error {
+	if err := r.ctx.Err(); err != nil {
+		return err
+	}
+	if r.admitted == r.limits.MaxAgents {
+		return Errorf(ErrAgentCap, "this run has used all of its %d agents; give each agent more to do, or end the loop sooner", r.limits.MaxAgents)
+	}
+	// The options are held twice: as written, and as fields.
+	c.charged = callCost + len(c.request.Prompt) + 2*len(c.request.Options)
+	if err := r.charge(c.charged); err != nil {
+		return err
+	}
+	r.admitted++
+	r.unanswered++
+	c.seq, c.request.Seq = r.admitted, r.admitted
+	if recorded, err := r.findRecorded(c); recorded || err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.queue = append(r.queue, c)
+	return nil
+}
+
+func (c *call) event(kind EventType) Event {
+	return Event{Type: kind, Seq: c.seq, Label: c.request.Label, Phase: c.phase, Replayed: c.replayed}
+}
+
+func (c *call) ended(outcome Outcome) Event {
+	e := c.event(EventAgentEnd)
+	e.Outcome, e.Usage = outcome, c.usage
+	return e
+}

@@ -1,0 +1,151 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/corral-run/corral/internal/fair"
+)
+
+// releaseCalls lets the calls that the script has made so far start.
+func (r *Run) releaseCalls() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.released = len(r.queue)
+	r.fillSlots()
+}
+
+// fillSlots starts queued calls in order. The caller holds the lock.
+func (r *Run) fillSlots() {
+	for r.released > 0 && r.running < r.limits.MaxConcurrent && r.ctx.Err() == nil {
+		c, slot := shift(&r.queue), r.account.Slot()
+		r.released--
+		r.running++
+		r.spawn(func() { r.supervise(c, slot) })
+	}
+}
+
+// supervise runs one child within its time limit. A child that outlasts that, or
+// the run, by the grace period loses its slot, whatever it is still doing.
+func (r *Run) supervise(c *call, slot *fair.Ticket) {
+	vacate := sync.OnceFunc(func() {
+		slot.Release(1)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.running--
+		r.fillSlots()
+	})
+	defer vacate()
+	if slot.Wait(r.ctx) != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(r.ctx, r.limits.AgentTimeout)
+	defer cancel()
+	gone := make(chan struct{})
+	defer close(gone)
+	defer context.AfterFunc(ctx, func() {
+		if r.ctx.Err() == nil {
+			r.conclude(c, r.timedOut())
+		}
+		if !within(r.limits.Grace, gone) {
+			vacate()
+		}
+	})()
+	// This is reached first only if the provider called runtime.Goexit.
+	defer r.conclude(c, answer{fault: errChildExited})
+	r.runChild(ctx, c)
+}
+
+var errChildExited = Errorf(ErrAgentResult, "the agent's provider stopped without a result")
+
+func (r *Run) timedOut() answer {
+	return failure(ReasonTimeout, "the agent was still running after %v", r.limits.AgentTimeout)
+}
+
+func failure(reason Reason, format string, args ...any) answer {
+	return answer{AgentResult: Failed(reason, clip(fmt.Sprintf(format, args...)))}
+}
+
+func (r *Run) runChild(ctx context.Context, c *call) {
+	req := c.request
+	req.OnUsage = func(u Usage) { r.spend(c, u) }
+	req.OnNote = r.note
+
+	var child Child
+	err := r.contain("the provider", func() (err error) {
+		child, err = r.route.Start(ctx, req)
+		return err
+	})
+	if err != nil {
+		r.conclude(c, r.providerFault(ctx, ErrAgentStart, "agent() could not start a child", err))
+		return
+	}
+	closeChild := sync.OnceFunc(func() {
+		if err := r.contain("the provider", func() error { return child.Close() }); err != nil {
+			r.engine.logger.Warn("a child did not close cleanly", "run", r.id, "seq", c.seq, "error", err)
+		}
+	})
+	defer closeChild()
+	defer context.AfterFunc(ctx, closeChild)()
+	r.publish(c)
+
+	var result AgentResult
+	err = r.contain("the provider", func() (err error) {
+		result, err = child.Wait()
+		return err
+	})
+	switch {
+	case err != nil:
+		r.conclude(c, r.providerFault(ctx, ErrAgentResult, "the agent's provider failed", err))
+	case result.Failure != "" && ctx.Err() != nil:
+		r.conclude(c, r.timedOut())
+	case r.ctx.Err() == nil || c.key != "": // what was paid for is worth recording even now
+		r.conclude(c, r.check(c, result))
+	}
+}
+
+// providerFault reads a provider's error.
+func (r *Run) providerFault(ctx context.Context, code Code, what string, err error) answer {
+	if ctx.Err() != nil {
+		return r.timedOut() // or the run has ended, and any answer is dropped
+	}
+	fault := &Error{Code: code, Message: what + ": " + clip(err.Error()), Cause: err}
+	if refusal, ok := errors.AsType[*Error](err); ok && (refusal.Code == ErrUnsupportedOption || refusal.Code == ErrUnsupportedSchema) {
+		fault.Code, fault.Message = refusal.Code, clip(refusal.Message)
+	}
+	return answer{fault: fault}
+}
+
+// check holds a child's result to the contract, and keeps only what the script gets.
+func (r *Run) check(c *call, result AgentResult) answer {
+	size := len(result.Text)
+	if c.schema != nil {
+		size = len(result.Value)
+	}
+	switch {
+	case result.Failure != "":
+		return failure(Reason(clip(string(result.Failure))), "%s", result.Message)
+	case size > r.limits.AnswerBytes:
+		return failure(ReasonTooLarge, "the answer is %d bytes, and the limit is %d", size, r.limits.AnswerBytes)
+	case c.schema == nil:
+		return answer{AgentResult: AgentResult{Text: result.Text}}
+	case size == 0:
+		return failure(ReasonInvalidOutput, "the agent gave no structured value")
+	}
+	value := bytes.Clone(result.Value) // the provider keeps its own
+	if !json.Valid(value) {
+		return answer{fault: Errorf(ErrAgentResult, "the agent's provider gave a structured value that is not JSON")}
+	}
+	ctx := r.ctx
+	if c.key != "" {
+		ctx = context.WithoutCancel(ctx)
+	}
+	if err := c.schema.Validate(ctx, value); err != nil {
+		return failure(ReasonInvalidOutput, "the answer does not fit the schema: %v", err)
+	}
+	return answer{AgentResult: AgentResult{Value: value}}
+}

@@ -1,0 +1,166 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/corral-run/corral/bridge"
+	"github.com/corral-run/corral/internal/fair"
+)
+
+// Config sets up an [Engine]. Every field is optional, but a run needs a provider.
+type Config struct {
+	// Providers maps each route to its provider.
+	Providers map[string]Provider
+	// DefaultRoute serves requests that name none. A sole provider is the default.
+	DefaultRoute string
+	Limits       Limits
+
+	// Quota bounds the whole engine. The default is 8,192 runs, 8,192 agents and 4 GiB.
+	Quota Quota
+	// TenantQuota bounds each tenant. The default is a quarter of Quota.
+	TenantQuota Quota
+	// Tenants overrides fields of TenantQuota for the tenants that it names.
+	Tenants map[string]Quota
+
+	// CacheDir keeps compiled code between processes, which cuts the cost of the
+	// first New in each. It is made private to the user, and damage to it only
+	// costs time. Later engines in a process share the first one's code.
+	CacheDir string
+	// Logger hears of panics and abandoned children. The default is [slog.Default].
+	Logger *slog.Logger
+}
+
+// An Engine starts runs. It is safe for concurrent use.
+type Engine struct {
+	world        *bridge.World
+	routes       map[string]*route
+	defaultRoute string
+	limits       Limits
+	pool         *fair.Pool
+	logger       *slog.Logger
+
+	mu     sync.Mutex
+	closed bool
+	live   map[*Run]struct{} // until the run and its children have gone
+	totals totals
+}
+
+type route struct {
+	name string
+	Provider
+	declared Capabilities
+}
+
+// New returns an engine. The first call in a process compiles the guest.
+func New(cfg Config) (*Engine, error) {
+	limits, err := cfg.Limits.resolve(&defaultLimits, &largestLimits)
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{
+		routes: map[string]*route{}, defaultRoute: cfg.DefaultRoute, limits: limits,
+		logger: cmp.Or(cfg.Logger, slog.Default()), live: map[*Run]struct{}{},
+	}
+	for name, p := range cfg.Providers {
+		if p == nil || !wellFormed(name) {
+			return nil, Errorf(ErrInvalidArgument, "the route %q needs a provider, and a name with no space around it", name)
+		}
+		e.routes[name] = &route{name, p, p.Capabilities()}
+		if len(cfg.Providers) == 1 {
+			e.defaultRoute = cmp.Or(e.defaultRoute, name)
+		}
+	}
+	if cfg.DefaultRoute != "" {
+		if _, err := e.route(""); err != nil {
+			return nil, err
+		}
+	}
+	if e.pool, err = newPool(cfg, limits); err != nil {
+		return nil, err
+	}
+	if e.world, err = bridge.Load(cfg.CacheDir); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+func newPool(cfg Config, limits Limits) (*fair.Pool, error) {
+	whole, err := cfg.Quota.or(defaultQuota(limits))
+	if err != nil {
+		return nil, err
+	}
+	share, err := cfg.TenantQuota.or(whole.defaultShare(limits))
+	if err != nil {
+		return nil, err
+	}
+	named := make(map[string]Quota, len(cfg.Tenants))
+	for tenant, quota := range cfg.Tenants {
+		if named[tenant], err = quota.or(share); err != nil {
+			return nil, err
+		}
+	}
+	quotaOf := func(tenant string) fair.Quota { return fair.Quota(cmp.Or(named[tenant], share)) }
+	return fair.NewPool(fair.Quota(whole), quotaOf, runtime.GOMAXPROCS(0)), nil
+}
+
+func wellFormed(route string) bool { return route != "" && route == strings.TrimSpace(route) }
+
+func (e *Engine) route(name string) (*route, error) {
+	if name != "" && !wellFormed(name) {
+		return nil, Errorf(ErrInvalidArgument, "the route %q has space around it", name)
+	}
+	name = cmp.Or(name, e.defaultRoute)
+	if r := e.routes[name]; r != nil {
+		return r, nil
+	}
+	return nil, Errorf(ErrAgentStart, "no provider serves the route %q; the routes are %q", name, slices.Sorted(maps.Keys(e.routes)))
+}
+
+// Limits returns the limits of a run that lowers none.
+func (e *Engine) Limits() Limits { return e.limits }
+
+// Capabilities returns what the provider on a route declares. The empty route is the default.
+func (e *Engine) Capabilities(route string) (Capabilities, error) {
+	r, err := e.route(route)
+	if err != nil {
+		return Capabilities{}, err
+	}
+	return r.declared, nil
+}
+
+// Close makes the engine refuse new runs. It leaves accepted ones alone.
+func (e *Engine) Close() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.closed = true
+}
+
+// Shutdown closes the engine, and waits for its runs to settle and their
+// children to go. If ctx ends first, it cancels the runs that are left, waits at
+// most their grace period more, and returns the context's error.
+func (e *Engine) Shutdown(ctx context.Context) (err error) {
+	e.Close()
+	e.mu.Lock()
+	runs := slices.Collect(maps.Keys(e.live))
+	e.mu.Unlock()
+
+	var closing sync.WaitGroup
+	for _, r := range runs {
+		select {
+		case <-r.done:
+		case <-ctx.Done():
+			r.Cancel("the engine is shutting down")
+			err = ctx.Err()
+		}
+		closing.Go(r.Close)
+	}
+	closing.Wait()
+	return err
+}

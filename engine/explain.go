@@ -1,0 +1,90 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strings"
+
+	"github.com/corral-run/corral/bridge"
+	"github.com/corral-run/corral/internal/fair"
+	"github.com/corral-run/corral/quickjs"
+	"github.com/corral-run/corral/sandbox"
+)
+
+func (c Code) catchable() bool {
+	switch c {
+	case ErrScriptParse, ErrInvalidArgument, ErrUnsupportedOption, ErrUnsupportedSchema,
+		ErrAgentCap, ErrItemCap, ErrAgentStart, ErrAgentResult:
+		return true
+	}
+	return false
+}
+
+// explain turns whatever stopped the script into a fault for its author.
+func (r *Run) explain(err error) *Error {
+	if err == nil {
+		return nil
+	}
+	if errors.Is(err, sandbox.ErrStack) {
+		return Errorf(ErrStackLimit, "the script recursed or nested too deeply; look for a recursion that never ends, or use a loop")
+	}
+	if fault, ok := errors.AsType[*Error](err); ok {
+		return fault
+	}
+	if fault, ok := errors.AsType[*bridge.Fault](err); ok {
+		return r.explainFault(fault)
+	}
+	const advice = "keep less, such as summaries instead of whole answers"
+	switch {
+	case errors.Is(err, fair.ErrRunMemory), errors.Is(err, sandbox.ErrMemory):
+		return Errorf(ErrMemoryLimit, "the script and its pending calls need over %d bytes of memory; %s", r.limits.Memory, advice)
+	case errors.Is(err, fair.ErrTenantMemory), errors.Is(err, fair.ErrEngineMemory):
+		return Errorf(ErrMemoryLimit, "%v; run fewer workflows at once, or %s", err, advice)
+	case errors.Is(err, quickjs.ErrBadJSON):
+		return Errorf(ErrInvalidArgument, "a value cannot enter the script: %v", err)
+	}
+	return Errorf(ErrScript, "the script could not go on: %w", err)
+}
+
+func (r *Run) explainFault(f *bridge.Fault) *Error {
+	fault := &Error{Code: Code(f.Code), Message: f.Message, Cause: r.causes[f.Message]}
+	if c := fault.Code; !c.catchable() && c != ErrResultUnserializable && c != ErrOutputLimit {
+		fault.Code = ErrScript // the guest cannot claim a limit or a cancellation
+	}
+	if f.At.Line == 0 {
+		return fault
+	}
+	where := fmt.Sprintf("line %d", f.At.Line)
+	if fault.Code == ErrScriptParse {
+		where += fmt.Sprintf(", column %d", f.At.Column)
+	}
+	if 0 < f.At.Unit && f.At.Unit < len(r.units) {
+		where += fmt.Sprintf(" of the workflow %q", r.units[f.At.Unit].name)
+	}
+	fault.Message = where + ": " + fault.Message
+	return fault
+}
+
+// contain calls the host's code, and turns a panic into an error. The script
+// may get that error, so only the log says what was thrown.
+func (r *Run) contain(what string, f func() error) (err error) {
+	defer func() {
+		if thrown := recover(); thrown != nil {
+			r.engine.logger.Error(what+" panicked", "run", r.id, "panic", thrown, "stack", string(debug.Stack()))
+			err = fmt.Errorf("%s panicked; the host's log has the details", what)
+		}
+	}()
+	return f()
+}
+
+// maxDetail bounds what is kept of a provider's message, and of a label.
+const maxDetail = 2000
+
+// clip returns a copy of the start of text, so that the rest can be freed.
+func clip(text string) string {
+	if len(text) <= maxDetail {
+		return strings.Clone(text)
+	}
+	return strings.ToValidUTF8(text[:maxDetail], "") + "…"
+}

@@ -1,0 +1,166 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"unicode/utf8"
+
+	"github.com/corral-run/corral/bridge"
+	"github.com/corral-run/corral/internal/header"
+	"github.com/corral-run/corral/internal/wtf8"
+)
+
+// reservation is what a run is charged for its guest before that grows.
+const reservation = 256 << 10
+
+// Start checks a request and begins its run, which the caller must close. A
+// refusal is an [*Error], and emits no events. When ctx ends, the run is cancelled.
+func (e *Engine) Start(ctx context.Context, req Request) (*Run, error) {
+	r, err := e.open(ctx, &req)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.accept(&req); err != nil {
+		r.discard()
+		return nil, err
+	}
+	if ctx.Err() != nil {
+		r.cancel(context.Cause(ctx))
+	}
+	e.count(func(t *totals) { t.started++ })
+	r.events.emit(Event{Type: EventStart, Meta: new(r.Meta())})
+	go r.execute()
+	return r, nil
+}
+
+// Check makes Start's checks of the meta and the script, and runs nothing.
+func (e *Engine) Check(ctx context.Context, w Workflow) error {
+	r, err := e.open(ctx, &Request{Meta: w.Meta, Script: w.Script, Dialect: w.Dialect})
+	if err != nil {
+		return err
+	}
+	defer r.discard()
+	if r.script == nil {
+		return r.verdict()
+	}
+	return nil
+}
+
+// open admits a run, and parses its script in the guest that will run it. If
+// the run is cancelled meanwhile, it is left with no script.
+func (e *Engine) open(ctx context.Context, req *Request) (*Run, error) {
+	rules, err := req.Dialect.rules()
+	if err != nil {
+		return nil, err
+	}
+	if err := req.Meta.check(); err != nil {
+		return nil, err
+	}
+	limits, err := req.Limits.resolve(&e.limits, &e.limits)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkSource(req.Script, limits); err != nil {
+		return nil, err
+	}
+	if ctx.Err() != nil {
+		ctx = context.WithoutCancel(ctx) // it still gets every check
+	}
+	r := newRun(ctx, e, req, rules, limits)
+	if err := e.admit(r); err != nil {
+		r.cancel(err)
+		return nil, err
+	}
+	err = r.meter.stretch(func() (err error) {
+		r.script, err = e.world.Open(req.Script, scriptHost{r}, bridge.Config{
+			Rules: rules.Rules, MaxItems: limits.MaxItems, OutputBytes: limits.OutputBytes,
+			MaxGrowth: limits.Memory, TokenBudget: req.TokenBudget,
+		})
+		return err
+	})
+	if err == nil {
+		return r, nil
+	}
+	r.stop(r.explain(err))
+	fault := r.verdict()
+	if fault.Code == ErrCancelled {
+		return r, nil
+	}
+	r.discard()
+	if fault.Code == ErrScriptParse && header.Present(req.Script) {
+		fault = Errorf(ErrScriptParse, "the script opens with `export const meta`; remove that statement, and pass its object as the meta beside the script")
+	}
+	return nil, fault
+}
+
+func checkSource(script string, limits Limits) error {
+	if len(script) > limits.ScriptBytes {
+		return Errorf(ErrInvalidArgument, "the script is %d bytes, and the limit is %d; pass data as args", len(script), limits.ScriptBytes)
+	}
+	if utf8.ValidString(script) {
+		return nil
+	}
+	for at, size := 0, 0; at < len(script); at += size {
+		var r rune
+		if r, size = wtf8.DecodeRune(script[at:]); r == utf8.RuneError && size == 1 {
+			return Errorf(ErrScriptParse, "the script is not UTF-8 text: see byte %d", at)
+		}
+	}
+	return nil
+}
+
+func (e *Engine) admit(r *Run) (err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err = ErrClosed; !e.closed {
+		r.account, err = e.pool.Admit(r.parent.Tenant, reservation, r.limits.Memory, r.evict)
+	}
+	if err != nil {
+		e.totals.overloaded++
+		return Errorf(ErrOverloaded, "%w; try again later", err)
+	}
+	e.live[r] = struct{}{}
+	return nil
+}
+
+// accept makes the checks that follow the parse.
+func (r *Run) accept(req *Request) (err error) {
+	if r.route, err = r.engine.route(req.Route); err != nil {
+		return err
+	}
+	if req.MaxAgents != nil {
+		if n := *req.MaxAgents; n < 1 || n > r.limits.MaxAgents {
+			return Errorf(ErrInvalidArgument, "the run's agent cap is %d, and must be from 1 to %d", n, r.limits.MaxAgents)
+		}
+		r.limits.MaxAgents = *req.MaxAgents
+	}
+	switch {
+	case req.Parent.ID == "":
+		return Errorf(ErrInvalidArgument, "a run needs a parent with an id")
+	case req.TokenBudget < 0:
+		return Errorf(ErrInvalidArgument, "the token budget is %d, and cannot be negative", req.TokenBudget)
+	case req.TokenBudget > 0 && !r.route.declared.Usage:
+		return Errorf(ErrInvalidArgument, "a token budget cannot be enforced: the provider %q reports no usage", r.route.name)
+	case len(req.Args) > r.limits.ArgsBytes:
+		return Errorf(ErrInvalidArgument, "args is %d bytes, and the limit is %d", len(req.Args), r.limits.ArgsBytes)
+	case len(req.Args) == 0:
+		return nil
+	case !json.Valid(req.Args):
+		return Errorf(ErrInvalidArgument, "args is not JSON: %w", json.Unmarshal(req.Args, new(json.RawMessage)))
+	}
+	if err := r.charge(len(req.Args)); err != nil && !errors.Is(err, ErrCancelled) {
+		return err
+	}
+	r.args = bytes.Clone(req.Args)
+	return nil
+}
+
+// discard undoes open for a run that will not start.
+func (r *Run) discard() {
+	r.stop(nil)
+	r.release()
+	close(r.done)
+	r.leave()
+}

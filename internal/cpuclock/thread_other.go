@@ -1,0 +1,7 @@
+//go:build !linux && !darwin
+
+package cpuclock
+
+import "time"
+
+func threadTime() time.Duration { return 0 }

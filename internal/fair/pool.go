@@ -1,0 +1,101 @@
+// Package fair shares an engine's runs, memory, agent slots and cores between
+// tenants, so that what one tenant does costs that tenant first.
+package fair
+
+import (
+	"fmt"
+	"sync"
+)
+
+// Quota bounds what is in use at once.
+type Quota struct {
+	Runs, Agents int
+	Memory       int64
+}
+
+// Tally is what is in use now.
+type Tally struct {
+	Runs, Agents, QueuedAgents int
+	Memory                     int64
+}
+
+// A Pool is everything that one engine has to share.
+type Pool struct {
+	quota   Quota
+	quotaOf func(tenant string) Quota
+
+	mu      sync.Mutex
+	tenants map[string]*tenant // only those with something in use
+	runs    int
+	memory  ledger
+	freed   chan struct{} // closed when memory is returned; nil if nobody waits
+
+	cores, slots queue
+}
+
+type tenant struct {
+	name     string
+	quota    Quota
+	accounts map[*Account]struct{}
+	memory   ledger
+
+	cores, slots share
+}
+
+// NewPool returns a pool in which the given number of scripts can compute at once.
+func NewPool(quota Quota, quotaOf func(tenant string) Quota, cores int) *Pool {
+	return &Pool{
+		quota: quota, quotaOf: quotaOf, tenants: map[string]*tenant{},
+		cores: queue{free: cores}, slots: queue{free: quota.Agents},
+	}
+}
+
+// Admit opens an account for one run, charged with reserve, or says at once
+// which bound is in the way. Evict must make the run close its account soon,
+// and must not call the pool.
+func (p *Pool) Admit(name string, reserve, limit int64, evict func()) (*Account, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	t := p.tenants[name]
+	if t == nil {
+		t = &tenant{name: name, quota: p.quotaOf(name), accounts: map[*Account]struct{}{}}
+		t.cores.limit, t.slots.limit = t.quota.Runs, t.quota.Agents
+	}
+	switch {
+	case len(t.accounts) >= t.quota.Runs:
+		return nil, fmt.Errorf("this tenant already has its %d live runs", t.quota.Runs)
+	case t.memory.used+reserve > t.quota.Memory:
+		return nil, fmt.Errorf("this tenant's runs already fill its %d bytes of memory", t.quota.Memory)
+	case p.runs >= p.quota.Runs:
+		return nil, fmt.Errorf("the engine already has its %d live runs", p.quota.Runs)
+	case p.memory.used+reserve > p.quota.Memory:
+		return nil, fmt.Errorf("live runs already fill the engine's %d bytes of memory", p.quota.Memory)
+	}
+	a := &Account{pool: p, tenant: t, limit: limit, evict: evict}
+	p.tenants[name], t.accounts[a] = t, struct{}{}
+	p.runs++
+	a.book(reserve)
+	return a, nil
+}
+
+// retire forgets a tenant that has nothing in use. Its agents may outlive its runs.
+func (p *Pool) retire(t *tenant) {
+	if len(t.accounts) == 0 && t.slots.idle() && p.tenants[t.name] == t {
+		delete(p.tenants, t.name)
+	}
+}
+
+// Tallies returns what is in use in all, and by each tenant.
+func (p *Pool) Tallies() (total Tally, byTenant map[string]Tally) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	total = Tally{Runs: p.runs, Memory: p.memory.used}
+	byTenant = make(map[string]Tally, len(p.tenants))
+	for name, t := range p.tenants {
+		tally := Tally{len(t.accounts), t.slots.held, t.slots.waiting.Len(), t.memory.used}
+		byTenant[name] = tally
+		total.Agents += tally.Agents
+		total.QueuedAgents += tally.QueuedAgents
+	}
+	return total, byTenant
+}

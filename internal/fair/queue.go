@@ -1,0 +1,137 @@
+package fair
+
+import (
+	"cmp"
+	"container/list"
+	"context"
+	"slices"
+)
+
+// A queue hands out units of one resource. A free unit goes to the tenant that
+// holds the fewest, and among those to the one that has used the least, however
+// many tickets each has. A tenant's own tickets are served in order.
+type queue struct {
+	free    int
+	waiting []*share // those with a ticket in line
+	// floor is how much a tenant counts as having used when it joins the line, so
+	// that being idle earns no credit.
+	floor int64
+}
+
+// A share is one tenant's part of a queue.
+type share struct {
+	limit, held int
+	used        int64
+	waiting     list.List // of *Ticket
+}
+
+func (s *share) idle() bool { return s.held == 0 && s.waiting.Len() == 0 }
+
+func (s *share) before(other *share) bool {
+	return cmp.Or(cmp.Compare(s.held, other.held), cmp.Compare(s.used, other.used)) < 0
+}
+
+// A Ticket is a place in line, and then one unit. It must be released.
+type Ticket struct {
+	account *Account
+	queue   *queue
+	share   *share
+
+	held    bool
+	place   *list.Element // while in line
+	granted chan struct{} // made for the first wait
+	queued  bool          // Wait has a signal to collect
+}
+
+func (t *Ticket) enqueue() {
+	q, s := t.queue, t.share
+	if s.idle() {
+		s.used = max(s.used, q.floor)
+	}
+	t.queued = q.free == 0 || s.held == s.limit || len(q.waiting) > 0
+	if !t.queued {
+		t.take()
+		return
+	}
+	if t.granted == nil {
+		t.granted = make(chan struct{}, 1)
+	}
+	if t.place = s.waiting.PushBack(t); s.waiting.Len() == 1 {
+		q.waiting = append(q.waiting, s)
+	}
+	q.dispatch()
+}
+
+func (t *Ticket) take() {
+	t.held = true
+	t.share.held++
+	t.queue.free--
+	t.queue.floor = max(t.queue.floor, t.share.used)
+}
+
+// leave gives up the ticket's unit or its place.
+func (t *Ticket) leave(used int64) {
+	q, s := t.queue, t.share
+	if t.held {
+		t.held = false
+		s.held--
+		s.used += used
+		q.free++
+	} else if t.place != nil {
+		s.waiting.Remove(t.place)
+		if t.place = nil; s.waiting.Len() == 0 {
+			q.waiting = slices.DeleteFunc(q.waiting, func(other *share) bool { return other == s })
+		}
+	}
+}
+
+func (q *queue) dispatch() {
+	for q.free > 0 {
+		var next *share
+		for _, s := range q.waiting {
+			if s.held < s.limit && (next == nil || s.before(next)) {
+				next = s
+			}
+		}
+		if next == nil {
+			return
+		}
+		t := next.waiting.Front().Value.(*Ticket)
+		t.leave(0)
+		t.take()
+		t.granted <- struct{}{}
+	}
+}
+
+// Wait blocks until the ticket holds a unit, or ctx ends.
+func (t *Ticket) Wait(ctx context.Context) error {
+	if t.queued {
+		select {
+		case <-t.granted:
+			t.queued = false
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+// Yield gives the unit to whoever now deserves it most, and waits for it again.
+// Used is how much was made of it, in any measure that is the same for all.
+func (t *Ticket) Yield(ctx context.Context, used int64) error {
+	p := t.account.pool
+	p.mu.Lock()
+	t.leave(used)
+	t.enqueue()
+	p.mu.Unlock()
+	return t.Wait(ctx)
+}
+
+// Release gives up the unit, or the place in line. It is idempotent.
+func (t *Ticket) Release(used int64) {
+	p := t.account.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	t.leave(used)
+	t.queue.dispatch()
+	p.retire(t.account.tenant)
+}
