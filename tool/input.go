@@ -85,7 +85,8 @@ func (in *input) data(name string) gjson.Result {
 	return value
 }
 
-// escapeSurrogates respells the lone surrogates of JSON text, so that it is UTF-8.
+// escapeSurrogates makes JSON or JavaScript text UTF-8, by spelling its lone
+// surrogates as the escapes that mean the same in a string.
 func escapeSurrogates(text string) []byte {
 	out := make([]byte, 0, len(text))
 	for text != "" {

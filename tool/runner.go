@@ -3,6 +3,9 @@ package tool
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"io/fs"
 	"log/slog"
 
 	"github.com/corral-run/corral/engine"
@@ -42,7 +45,7 @@ type Finished struct {
 }
 
 // Workflow runs a script, with the runner's journal in place of req's. The error
-// is a refusal: nothing ran, and nothing was kept.
+// is a refusal: nothing ran, and nothing was recorded.
 func (r Runner) Workflow(ctx context.Context, req engine.Request, opts RunOptions) (Finished, error) {
 	return r.run(hookup{req.ID, req.Parent, req.OnEvent, nil}, opts, func(h hookup) (Finished, error) {
 		req.ID, req.OnEvent, req.Journal = h.id, h.onEvent, h.journal
@@ -95,7 +98,9 @@ func (r Runner) run(h hookup, opts RunOptions, play func(hookup) (Finished, erro
 	fin.RunID = h.id
 	if answers != nil {
 		fin.Resumable = answers.Len() > 0
-		r.closeJournal(answers, h, err == nil)
+		if err := answers.Close(); err != nil {
+			r.Logger.Warn("cannot close the journal", "run", h.id, "error", err)
+		}
 	}
 	if err != nil {
 		return Finished{}, err
@@ -106,26 +111,25 @@ func (r Runner) run(h hookup, opts RunOptions, play func(hookup) (Finished, erro
 	return fin, nil
 }
 
-func (r Runner) openJournal(h hookup, resumeFrom string) (*journal.Journal, error) {
+func (r Runner) openJournal(h hookup, resumeFrom string) (answers *journal.Journal, err error) {
 	switch {
-	case r.Journals == nil && resumeFrom != "":
-		return nil, engine.Errorf(engine.ErrInvalidArgument, "no journal is kept here, so a run cannot be resumed")
-	case r.Journals == nil:
+	case r.Journals == nil && resumeFrom == "":
 		return nil, nil
+	case r.Journals == nil:
+		err = errors.New("no journal is kept here, so a run cannot be resumed")
 	case resumeFrom == "":
-		return r.Journals.Create(h.parent.Tenant, h.id)
+		answers, err = r.Journals.Create(h.parent.Tenant, h.id)
+	default:
+		answers, err = r.Journals.Resume(h.parent.Tenant, resumeFrom, h.id)
 	}
-	return r.Journals.Resume(h.parent.Tenant, resumeFrom, h.id)
-}
-
-func (r Runner) closeJournal(answers *journal.Journal, h hookup, started bool) {
-	err := answers.Close()
-	if !started {
-		err = r.Journals.Delete(h.parent.Tenant, h.id)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok { // the host's paths are not for the model
+		r.Logger.Warn("cannot open the journal", "run", h.id, "error", err)
+		err = fmt.Errorf("cannot open the journal: %w", pathErr.Err)
 	}
 	if err != nil {
-		r.Logger.Warn("cannot close the journal", "run", h.id, "error", err)
+		return nil, engine.Errorf(engine.ErrInvalidArgument, "%w", err)
 	}
+	return answers, nil
 }
 
 func both(first, second func(engine.Event)) func(engine.Event) {

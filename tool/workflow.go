@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 
 	"github.com/tidwall/gjson"
 
@@ -52,7 +53,7 @@ func (c Config) runWorkflow(ctx context.Context, call Call) (Finished, error) {
 
 	var w engine.Workflow
 	if name != "" {
-		w, err = c.Workflows(ctx, name)
+		w, err = c.saved(ctx, name)
 	} else {
 		w, err = c.inline(script, meta)
 	}
@@ -74,12 +75,20 @@ func (c Config) readArgs(in *input) json.RawMessage {
 	return nil
 }
 
+func (c Config) saved(ctx context.Context, name string) (engine.Workflow, error) {
+	w, err := c.Workflows(ctx, name)
+	if _, coded := errors.AsType[*engine.Error](err); err != nil && !coded {
+		err = engine.Errorf(engine.ErrInvalidArgument, "%w", err)
+	}
+	return w, err
+}
+
 // inline makes a workflow of a script, whose meta is beside it or, in the Claude
 // Code dialect, in its header. Given both, the one beside it wins.
 func (c Config) inline(script string, meta gjson.Result) (w engine.Workflow, err error) {
 	switch {
 	case c.Dialect == engine.ClaudeCode:
-		w, err = engine.Load("workflow", []byte(script))
+		w, err = engine.Load("workflow", escapeSurrogates(script))
 	case meta.Type == gjson.Null:
 		err = engine.Errorf(engine.ErrMetaInvalid,
 			`meta is required, as an argument and not in the script: {"name": "...", "description": "..."}`)

@@ -60,7 +60,7 @@ func record(sink Sink, tenant, runID string, agents int) {
 	}
 	emit(engine.Event{Type: engine.EventStart, Meta: &engine.Meta{Name: "name", Description: "SECRET"}})
 	for seq := 1; seq <= agents; seq++ {
-		emit(engine.Event{Type: engine.EventAgentStart, Seq: seq, Label: strings.Repeat("label ", 50)})
+		emit(engine.Event{Type: engine.EventAgentStart, Seq: seq, Label: "SECRET", Phase: new(strings.Repeat("phase ", 50))})
 		emit(engine.Event{Type: engine.EventLog, Message: "SECRET"})
 		emit(engine.Event{Type: engine.EventAgentEnd, Seq: seq, Outcome: engine.OutcomeFailed, Message: "SECRET"})
 	}
@@ -76,7 +76,7 @@ func TestRecordsHoldNoContentAndBoundedNames(t *testing.T) {
 	record(SinkFunc(func(r Record) error { got = append(got, r); return nil }), "t", "r", 1)
 	require.Len(t, got, 4)
 	assert.NotContains(t, fmt.Sprintf("%+v", got), "SECRET")
-	assert.Len(t, []rune(got[1].Label), maxTextChars)
+	assert.Len(t, []rune(got[1].Phase), maxTextChars)
 	assert.Equal(t, engine.ErrScript, got[3].Code)
 }
 

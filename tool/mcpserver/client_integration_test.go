@@ -1,0 +1,37 @@
+//go:build integration
+
+package mcpserver
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/corral-run/corral/internal/isolated"
+)
+
+// TestTypeScriptClient has the official TypeScript SDK drive the built command on
+// each transport. The assertions are in testdata/client.mjs.
+func TestTypeScriptClient(t *testing.T) {
+	dir, inside := isolated.Run(t, func(dir string) {
+		isolated.NPMInstall(t, dir, "@modelcontextprotocol/sdk@1.32.3")
+		require.NoError(t, os.CopyFS(dir, os.DirFS("testdata")))
+		out, err := exec.Command("go", "build", "-o", dir, "../../cmd/corral").CombinedOutput()
+		require.NoError(t, err, "%s", out)
+	})
+	if !inside {
+		return
+	}
+	for _, transport := range []string{"stdio", "http"} {
+		t.Run(transport, func(t *testing.T) {
+			cmd := exec.CommandContext(t.Context(), "node", filepath.Join(dir, "client.mjs"), transport)
+			cmd.Dir = t.TempDir()
+			out, err := cmd.CombinedOutput()
+			require.NoError(t, err, "%s", out)
+			require.Contains(t, string(out), "all checks passed")
+		})
+	}
+}
