@@ -26,6 +26,7 @@ type Console struct {
 	backlog []byte
 	dropped int
 	board   *board // the run to show live, once it has lasted long enough
+	waiting []chan struct{}
 	closed  bool
 }
 
@@ -61,6 +62,17 @@ func (c *Console) Printf(format string, args ...any) {
 	fmt.Fprintf(c, format+"\n", args...)
 }
 
+// Flush waits until all that was queued is written, and the live view of a
+// stopped tracker is gone.
+func (c *Console) Flush() {
+	flushed := make(chan struct{})
+	c.update(func() { c.waiting = append(c.waiting, flushed) })
+	select {
+	case <-flushed:
+	case <-c.done:
+	}
+}
+
 // Close removes the live view and waits until all that was queued is written.
 // Later writes are lost.
 func (c *Console) Close() {
@@ -83,8 +95,8 @@ func (c *Console) serve() {
 	var view *liveView
 	for range c.wake {
 		c.mu.Lock()
-		text, dropped, board, closed := c.backlog, c.dropped, c.board, c.closed
-		c.backlog, c.dropped = nil, 0
+		text, dropped, board, waiting, closed := c.backlog, c.dropped, c.board, c.waiting, c.closed
+		c.backlog, c.dropped, c.waiting = nil, 0, nil
 		c.mu.Unlock()
 
 		if dropped > 0 {
@@ -101,6 +113,9 @@ func (c *Console) serve() {
 			if _, err := c.out.Write(text); err != nil && c.onError != nil {
 				c.onError()
 			}
+		}
+		for _, flushed := range waiting {
+			close(flushed)
 		}
 		if closed {
 			return

@@ -1,0 +1,10 @@
+// Command corral runs JavaScript workflows that orchestrate agents, each in a sandbox.
+package main
+
+import (
+	"os"
+
+	"github.com/corral-run/corral/internal/cli"
+)
+
+func main() { os.Exit(cli.Main(cli.Extension{})) }

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/provider"
+)
+
+// An Extension is what another command adds to corral's. The zero value adds nothing.
+type Extension struct {
+	// Name is the command's, in help and messages. The default is corral.
+	Name   string
+	Source *Source
+	Worker *Worker
+}
+
+// A Source is one more way for run, ralph and mcp to get agents.
+type Source struct {
+	// Flags are added to those commands. The one named Flag chooses the source,
+	// and the others are refused without it.
+	Flags *pflag.FlagSet
+	Flag  string
+	// Open is called once, if the source is chosen. A provider that is an
+	// [io.Closer] is closed after the last run. See [provider.PermissionsOf] for
+	// how it says that its agents cannot write.
+	Open func(ctx context.Context, logger *slog.Logger) (engine.Provider, error)
+}
+
+// A Worker is the subcommand "worker", which serves this machine's agents to others.
+type Worker struct {
+	// Short is its line in the help.
+	Short string
+	// Flags, if set, are added to those that choose and limit local agents.
+	Flags *pflag.FlagSet
+	// Serve returns once ctx has ended, as it does on a signal, and every agent
+	// that it started has stopped.
+	Serve func(ctx context.Context, local Local) error
+}
+
+// Local is this machine's agents, as the flags and the configuration file set them up.
+type Local struct {
+	Provider engine.Provider
+	// Dir is the working directory, for the Parent of each request.
+	Dir string
+	// Permissions are the most that an agent may do.
+	Permissions provider.Permissions
+	// Limits has MaxConcurrent, AgentTimeout, AnswerBytes and Grace where the
+	// user set them. The worker is to keep to them.
+	Limits engine.Limits
+	// Logger writes to standard error, without control characters.
+	Logger *slog.Logger
+}
+
+func (a *app) workerCommand() *cobra.Command {
+	worker := a.ext.Worker
+	cmd := &cobra.Command{Use: "worker", Short: worker.Short, Args: operands(0, 0, "worker takes only flags")}
+	opts := &options{flags: cmd.Flags()}
+	opts.flags.AddFlagSet(worker.Flags)
+	opts.addSourceFlags(nil)
+	opts.addAgentLimitFlags()
+	opts.addStateFlags()
+	cmd.RunE = func(*cobra.Command, []string) error {
+		h, err := a.openAgents(opts)
+		if err != nil {
+			return err
+		}
+		if h.rehearsal != nil {
+			a.console.Printf("%s", dryRunNotice)
+		}
+		local := Local{Provider: h.provider, Dir: h.dir, Permissions: h.permissions, Limits: h.limits.Engine(), Logger: a.logger}
+		if err := worker.Serve(a.ctx, local); err != nil {
+			return failure{err}
+		}
+		return nil
+	}
+	return cmd
+}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+
+	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/internal/progress"
+	"github.com/corral-run/corral/provider/dryrun"
+)
+
+// report is what --json prints, less the value.
+type report struct {
+	RunID         *string           `json:"runId"` // null if no run began
+	StopReason    engine.StopReason `json:"stopReason"`
+	Error         *engine.Error     `json:"error"`
+	AgentsStarted int               `json:"agentsStarted"`
+	Failures      []engine.Failure  `json:"failures"`
+
+	AgentsReplayed  int          `json:"agentsReplayed"`
+	Usage           engine.Usage `json:"usage"`
+	CPUMillis       float64      `json:"cpuTimeMs"`
+	PeakMemoryBytes int64        `json:"peakMemoryBytes"`
+	Notes           []string     `json:"notes"`
+	Resumable       bool         `json:"resumable"`
+	DryRun          bool         `json:"dryRun,omitzero"`
+	Plan            *dryrun.Plan `json:"plan,omitzero"`
+}
+
+func (o outcome) report() json.RawMessage {
+	r := report{
+		StopReason: o.StopReason, AgentsStarted: o.AgentsStarted, Failures: append([]engine.Failure{}, o.Failures...),
+		AgentsReplayed: o.AgentsReplayed, Usage: o.Usage, CPUMillis: float64(o.CPUTime.Microseconds()) / 1000,
+		PeakMemoryBytes: o.PeakMemory, Notes: append([]string{}, o.Notes...), Resumable: o.journaled,
+		DryRun: o.plan != nil, Plan: o.plan,
+	}
+	if o.RunID != "" {
+		r.RunID = &o.RunID
+	}
+	if o.Err != nil {
+		r.Error = asEngineError(o.Err)
+	}
+	// The value is spliced in, since encoding/json refuses one that is deeply nested.
+	text := marshal(r)
+	text = append(text[:len(text)-1], `,"value":`...)
+	if len(o.Value) == 0 {
+		return append(text, "null}"...)
+	}
+	return append(append(text, o.Value...), '}')
+}
+
+// asEngineError gives a mistake in the command line a code too.
+func asEngineError(err error) *engine.Error {
+	if e, ok := errors.AsType[*engine.Error](err); ok {
+		return e
+	}
+	return &engine.Error{Code: engine.ErrInvalidArgument, Message: err.Error()}
+}
+
+// marshal is for values of our own types, which always have a JSON form.
+func marshal(value any) json.RawMessage {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		panic(err)
+	}
+	return bytes.TrimSpace(text.Bytes())
+}
+
+// printJSON prints one line, or for a terminal an indented form.
+func (a *app) printJSON(text json.RawMessage) error {
+	if progress.IsTerminal(a.stdout) {
+		text = indent(text)
+	}
+	return a.print(append(progress.CleanJSON(text), '\n'))
+}
+
+// indent leaves a deeply nested value alone: its indentation would grow with
+// the square of its size.
+func indent(text []byte) []byte {
+	const maxDepth = 20
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	for depth := 0; depth <= maxDepth; {
+		switch token, err := decoder.Token(); {
+		case err != nil:
+			return text
+		case token == json.Delim('[') || token == json.Delim('{'):
+			depth++
+		case token == json.Delim(']') || token == json.Delim('}'):
+			depth--
+		}
+		var indented bytes.Buffer
+		if depth == 0 && json.Indent(&indented, text, "", "  ") == nil {
+			return indented.Bytes()
+		}
+	}
+	return text
+}
