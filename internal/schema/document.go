@@ -15,6 +15,7 @@ type document struct {
 	*meter
 	root       *place
 	nodes      int
+	places     int
 	violations []string
 	unlisted   int
 }
@@ -31,7 +32,11 @@ type place struct {
 	object   object
 }
 
-func readDocument(raw []byte) (*document, error) {
+// A schema is read while the script waits, so its bytes earn only this fraction
+// of the usual work. CheckSubset gets less, so that what it passes compiles.
+const compileShare, subsetShare = 4, 8
+
+func readDocument(raw []byte, share int) (*document, error) {
 	if len(raw) > maxBytes {
 		return nil, fmt.Errorf("the schema has %d bytes, and the limit is %d", len(raw), maxBytes)
 	}
@@ -39,7 +44,7 @@ func readDocument(raw []byte) (*document, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the schema is not JSON: %w", err)
 	}
-	return &document{meter: newMeter(context.Background(), len(raw)), root: &place{value: root}}, nil
+	return &document{meter: newMeter(context.Background(), len(raw)/share), root: &place{value: root}}, nil
 }
 
 // children returns the members or items of p.
@@ -49,6 +54,10 @@ func (d *document) children(p *place) []*place {
 	}
 	p.opened = true
 	add := func(v value, s step) {
+		if d.places++; d.places > maxPlaces {
+			d.stopped = ErrTooCostly
+			return
+		}
 		p.children = append(p.children, &place{value: v, parent: p, step: s, depth: p.depth + 1})
 	}
 	switch p.value.kind() {
@@ -68,7 +77,7 @@ func (d *document) children(p *place) []*place {
 // member returns nil unless p is an object that has the member.
 func (d *document) member(p *place, name string) *place {
 	children := d.children(p)
-	if i := p.object.find(name); i >= 0 {
+	if i := p.object.find(name); i >= 0 && i < len(children) {
 		return children[i]
 	}
 	return nil
@@ -110,7 +119,7 @@ func (d *document) refuse(p *place, format string, args ...any) {
 func (d *document) err() error {
 	switch {
 	case d.stopped != nil:
-		return errors.New("the schema takes too much work to read; nest it less deeply")
+		return errors.New("the schema takes too much work to read; shorten its lists, or nest it less deeply")
 	case d.unlisted > 0:
 		return fmt.Errorf("%s; and %d more", strings.Join(d.violations, "; "), d.unlisted)
 	case len(d.violations) > 0:

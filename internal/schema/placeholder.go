@@ -26,8 +26,12 @@ type Hints struct {
 // Placeholder makes up a value that satisfies the schema, and is always the
 // same for the same hints. It fails if a bounded search finds none.
 func (s *Schema) Placeholder(ctx context.Context, hints Hints) ([]byte, error) {
-	g := generator{Hints: hints, meter: newMeter(ctx, s.size)}
+	g := generator{Hints: hints, meter: newMeter(ctx, s.size/16)}
 	val, ok := g.value([]*node{s.root}, slot{})
+	if g.stopped != nil { // too much to make in full
+		g.meter = newMeter(ctx, s.size/16)
+		val, ok = g.value([]*node{s.root}, slot{minimal: true})
+	}
 	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
@@ -40,7 +44,8 @@ func (s *Schema) Placeholder(ctx context.Context, hints Hints) ([]byte, error) {
 const (
 	usualItems   = 2 // so that a fan-out over them shows
 	attempts     = 8 // for each value
-	maxMadeDepth = 2 * maxNesting
+	maxLists     = 8 // one inside another, before they are left empty
+	maxMadeDepth = maxNesting
 )
 
 // A generator makes candidates, and keeps the first that validates.
@@ -217,7 +222,7 @@ func (g *generator) array(parts []*node, at slot) (value, bool) {
 			}
 		}
 	}
-	if g.Nothing || at.minimal || at.attempt%2 == 1 {
+	if g.Nothing || at.minimal || at.attempt%2 == 1 || at.lists >= maxLists {
 		want = 0
 	}
 	var items []string
@@ -266,12 +271,9 @@ func (g *generator) object(parts []*node, at slot) (value, bool) {
 	sparing := at.minimal || at.attempt%2 == 1
 	var members []string
 	for _, name := range names {
-		if !required[name] {
-			// Scripts take an optional "error" for a failure, whatever it says.
-			unwanted := sparing || soundsLikeFailure(name) && !g.Contrary
-			if spare <= 0 || unwanted && size.max-spare >= size.min {
-				continue
-			}
+		needless := !required[name] && size.max-spare >= size.min
+		if !required[name] && spare <= 0 || needless && sparing {
+			continue
 		}
 		var schemas []*node
 		for _, r := range rules {
@@ -281,6 +283,8 @@ func (g *generator) object(parts []*node, at slot) (value, bool) {
 		obstacle := g.obstacle
 		val, ok := g.value(schemas, at.inner(name))
 		switch {
+		case ok && needless && !g.Contrary && val.is(typeString) && soundsLikeFailure(name):
+			// Scripts take an optional "error" for a failure, whatever it says.
 		case ok:
 			members = append(members, string(quote(name)+":"+val))
 			if !required[name] {

@@ -17,9 +17,10 @@ import (
 // Bounds on a schema.
 const (
 	maxBytes       = 1 << 20
-	maxNesting     = 256    // levels of JSON
-	maxNodes       = 10_000 // subschemas, and those applied to any one value
-	maxPatternSize = 50_000 // instructions, in all patterns together
+	maxNesting     = 1024    // levels of JSON
+	maxPlaces      = 100_000 // JSON values that are read, which leaves out annotations
+	maxNodes       = 10_000  // subschemas, and those applied to any one value
+	maxPatternSize = 50_000  // instructions, in all patterns together
 )
 
 // ErrTooCostly means that a value could not be checked within the allowance of
@@ -34,7 +35,7 @@ type Schema struct {
 
 // Compile reads any JSON Schema that describes an object and refers only to itself.
 func Compile(raw []byte) (*Schema, error) {
-	doc, err := readDocument(raw)
+	doc, err := readDocument(raw, compileShare)
 	if err != nil {
 		return nil, err
 	}

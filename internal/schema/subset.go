@@ -12,7 +12,7 @@ const subsetSummary = "a schema may use one type or a oneOf; properties, require
 // CheckSubset reports all the ways in which a schema leaves the subset that the
 // standard dialect allows. A schema that passes also compiles.
 func CheckSubset(raw []byte) error {
-	doc, err := readDocument(raw)
+	doc, err := readDocument(raw, subsetShare)
 	if err != nil {
 		return err
 	}
