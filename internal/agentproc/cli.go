@@ -100,11 +100,13 @@ func (c CLI) Start(ctx context.Context, call Call) (engine.Child, error) {
 }
 
 func (c CLI) outcome(reader Reader, exit error, stderr string) (engine.AgentResult, error) {
+	result := reader.Result()
 	if reason, ok := errors.AsType[Unusable](exit); ok {
 		return engine.AgentResult{}, fmt.Errorf("%w: %s", engine.ErrProviderUnusable, c.keys.Redact(string(reason)))
 	}
-	result := reader.Result()
 	switch {
+	case result == nil && process.Exited(exit) && (strings.Contains(stderr, "error: unknown option") || strings.Contains(stderr, "error: unexpected argument")):
+		return engine.AgentResult{}, fmt.Errorf("%w: %s is too old; update it. It says: %s", engine.ErrProviderUnusable, c.Path, strings.TrimSpace(stderr))
 	case exit != nil && (result == nil || !process.Exited(exit)):
 		return Failure(exit, stderr), nil
 	case result == nil:

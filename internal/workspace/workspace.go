@@ -191,17 +191,19 @@ func (w *Workspace) read(path string) (string, error) {
 // replace renames a new file into place, so that no reader or crash sees half of it.
 func (w *Workspace) replace(path, content string) error {
 	old, err := w.root.Stat(path)
-	exists := err == nil
-	if exists && !old.Mode().IsRegular() {
-		return errNotRegular
+	exists, mode := err == nil, fs.FileMode(0o666)
+	if exists {
+		if mode = old.Mode(); !mode.IsRegular() {
+			return errNotRegular
+		}
 	}
 	if err := w.root.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
 	temp := filepath.Join(filepath.Dir(path), ".corral-"+rand.Text())
-	err = w.root.WriteFile(temp, []byte(content), 0o666)
+	err = w.root.WriteFile(temp, []byte(content), mode.Perm())
 	if err == nil && exists {
-		err = w.root.Chmod(temp, old.Mode().Perm())
+		err = w.root.Chmod(temp, mode.Perm()) // whatever the umask
 	}
 	if err == nil {
 		err = w.root.Rename(temp, path)

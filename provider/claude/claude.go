@@ -8,6 +8,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/url"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -42,12 +44,21 @@ func New(cfg Config) (*Provider, error) {
 		return nil, err
 	}
 	return &Provider{cli: cli, baseURL: cfg.BaseURL, policy: agentspec.Policy{
-		Service:     "claude " + cli.Path + " " + cfg.BaseURL,
+		Service:     fmt.Sprint("claude ", cli.Path, " ", inheritedChoices(cfg.BaseURL)),
 		Names:       []string{"claude", "anthropic"},
 		Efforts:     []string{"low", "medium", "high", "xhigh", "max"},
 		Models:      cfg.Models,
 		Permissions: cfg.Permissions,
 	}}, nil
+}
+
+// inheritedChoices is the service and default model, which claude may take from its environment.
+func inheritedChoices(baseURL string) []string {
+	choices := []string{os.Getenv("ANTHROPIC_MODEL"), os.Getenv("CLAUDE_CODE_USE_BEDROCK"), os.Getenv("CLAUDE_CODE_USE_VERTEX")}
+	if u, err := url.Parse(cmp.Or(baseURL, os.Getenv("ANTHROPIC_BASE_URL"))); err == nil {
+		choices = append(choices, u.Host+u.Path) // the rest could hold a secret
+	}
+	return choices
 }
 
 // Capabilities implements [engine.Provider].

@@ -3,12 +3,16 @@ package claude
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/agentproc"
+	"github.com/corral-run/corral/internal/process"
 )
+
+const maxAnswerBytes = 64 << 20
 
 // stream reads the output of --output-format=stream-json.
 type stream struct {
@@ -18,6 +22,10 @@ type stream struct {
 	fault      string       // the kind of the last message's error, if it was one
 	rejections int          // of the credentials, in a row
 	result     *engine.AgentResult
+
+	// Claude resumes an answer that hit the token limit, but its result is only the last piece.
+	pieces strings.Builder
+	cutOff bool
 }
 
 func newStream(req engine.AgentRequest) *stream {
@@ -29,6 +37,7 @@ func (s *stream) Event(line []byte) error {
 	switch event.Get("type").Str {
 	case "stream_event":
 		s.count(event.Get("event"))
+		return s.collect(event.Get("event"))
 	case "system":
 		return s.retry(event)
 	case "assistant":
@@ -51,6 +60,24 @@ func (s *stream) count(event gjson.Result) {
 			OutputTokens: sum(usage, "output_tokens"),
 		}))
 	}
+}
+
+// collect keeps the text of the current answer, across the calls that it takes.
+func (s *stream) collect(event gjson.Result) error {
+	switch event.Get("type").Str {
+	case "message_start":
+		if !s.cutOff {
+			s.pieces.Reset()
+		}
+	case "content_block_delta":
+		s.pieces.WriteString(event.Get("delta.text").Str)
+	case "message_delta":
+		s.cutOff = event.Get("delta.stop_reason").Str == "max_tokens"
+	}
+	if s.pieces.Len() > maxAnswerBytes {
+		return process.ErrTooLarge
+	}
+	return nil
 }
 
 // retry gives up on a rejected key, which claude would try for minutes. Its
@@ -87,7 +114,9 @@ func (s *stream) finish(event gjson.Result) error {
 		result = engine.Failed(engine.ReasonInvalidOutput, message)
 	case subtype != "success" || event.Get("is_error").Bool():
 		result = engine.Failed(engine.ReasonError, message)
-	case !s.structured:
+	case !s.structured && strings.HasSuffix(strings.TrimSpace(s.pieces.String()), strings.TrimSpace(text)):
+		result.Text = s.pieces.String()
+	case !s.structured: // it was not streamed
 		result.Text = text
 	case value.Exists():
 		result = agentproc.Structured(value.Raw)

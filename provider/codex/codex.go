@@ -25,6 +25,7 @@ const keyVariable = "CODEX_API_KEY"
 var settings = []string{
 	`approval_policy="never"`,
 	`web_search="disabled"`,
+	`analytics.enabled=false`,
 	`agents.enabled=false`,
 	`features.multi_agent=false`,
 	`features.goals=false`,

@@ -19,7 +19,7 @@ type program struct {
 
 // programName returns the first word of a command that plainly depends on it.
 func programName(command string) string {
-	if runtime.GOOS == "windows" || strings.ContainsAny(command, ";\n") || strings.Contains(command, "||") {
+	if runtime.GOOS == "windows" || strings.ContainsAny(command, ";\n") || strings.Contains(command, "()") || strings.Contains(command, "||") {
 		return ""
 	}
 	word := strings.Fields(command)[0]

@@ -9,7 +9,8 @@ import (
 
 // Config sets up a [Provider]. Only Models.Default is required.
 type Config struct {
-	// BaseURL is the service, such as http://localhost:11434/v1. The default is OpenAI's.
+	// BaseURL is the service, such as http://localhost:11434/v1. The default is
+	// OpenAI's, or OPENAI_BASE_URL if that is set and the key is OPENAI_API_KEY.
 	BaseURL string
 	// APIKey is the key itself. If it is empty, the key is read from APIKeyEnv.
 	APIKey string

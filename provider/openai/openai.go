@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -31,6 +32,10 @@ type Provider struct {
 
 // New checks the settings and reads the key. It calls nothing yet.
 func New(cfg Config) (*Provider, error) {
+	if cfg.BaseURL == "" && cfg.APIKey == "" && cfg.APIKeyEnv == "" {
+		// Where this is set, OPENAI_API_KEY is some other service's, and must not go to OpenAI.
+		cfg.BaseURL = strings.TrimSpace(os.Getenv("OPENAI_BASE_URL"))
+	}
 	if err := agentspec.CheckBaseURL(cfg.BaseURL); err != nil {
 		return nil, err
 	}

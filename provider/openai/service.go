@@ -3,6 +3,7 @@ package openai
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -97,11 +98,10 @@ func (s *service) complete(ctx context.Context, params sdk.ChatCompletionNewPara
 func (s *service) unanswered(ctx context.Context, err error) error {
 	message := s.keys.Redact(err.Error())
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
-	netErr, _ := errors.AsType[*net.OpError](err)
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case netErr != nil && netErr.Op == "dial":
+	case unreachable(err):
 		return fmt.Errorf("%w: cannot reach the service: %s", engine.ErrProviderUnusable, message)
 	case errors.Is(err, context.DeadlineExceeded):
 		return failure{engine.ReasonTimeout, fmt.Sprintf("the service did not answer within %v", s.timeout)}
@@ -109,6 +109,12 @@ func (s *service) unanswered(ctx context.Context, err error) error {
 		return failure{engine.ReasonTooLarge, fmt.Sprintf("the service's reply is over %d MiB", maxReplyBytes>>20)}
 	}
 	return failure{engine.ReasonError, message}
+}
+
+func unreachable(err error) bool {
+	netErr, isNet := errors.AsType[*net.OpError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return untrusted || errors.Is(err, http.ErrSchemeMismatch) || isNet && (netErr.Op == "dial" || netErr.Op == "proxyconnect")
 }
 
 // hopeless are marks of errors that have no status of their own: no credit at
@@ -129,6 +135,8 @@ func rejection(status int, body string, first bool) error {
 		first && agentspec.SaysNoSuchModel(detail),
 		slices.ContainsFunc(hopeless, func(mark string) bool { return strings.Contains(detail, mark) }):
 		return fmt.Errorf("%w: %s", engine.ErrProviderUnusable, message)
+	case first && status == http.StatusBadRequest && strings.Contains(body, "reasoning_effort"):
+		return engine.Errorf(engine.ErrUnsupportedOption, "the model does not take this effort; change it or leave the option out. %s", message)
 	}
 	return failure{engine.ReasonError, message}
 }

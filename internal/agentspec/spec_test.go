@@ -1,0 +1,154 @@
+package agentspec
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/corral-run/corral/engine"
+	pt "github.com/corral-run/corral/internal/providertest"
+	"github.com/corral-run/corral/provider"
+)
+
+const reviewer = `---
+name: reviewer
+description: Use when: code changes. Examples: <example>
+user: "look at this
+</example>
+tools: Read, Grep, Bash # no edits
+model: "sonnet"
+effort: high
+---
+
+Review the code.
+---
+Be brief.
+`
+
+func policy() Policy {
+	return Policy{
+		Names: []string{"acme"}, Efforts: []string{"low", "high"}, Permissions: unrestricted,
+		Models: provider.Models{Default: "small", Aliases: map[string]string{"sonnet": "medium"}},
+	}
+}
+
+func TestDefinitionsAsPeopleSaveThem(t *testing.T) {
+	want := Definition{Name: "reviewer", Model: "sonnet", Effort: "high", Instructions: "Review the code.\n---\nBe brief.", Permissions: provider.Permissions{Shell: true}}
+	for _, text := range []string{
+		reviewer,
+		"\ufeff" + strings.ReplaceAll(reviewer, "\n", "\r\n"),
+		"\n \n<!-- a\nlicence -->\n# note\n" + reviewer,
+		strings.Replace(reviewer, "---\n", "--- \n# note\n\n", 1),
+		strings.Replace(reviewer, "Read, Grep, Bash", "[Read, 'Bash']", 1),
+		strings.Replace(reviewer, " Read, Grep, Bash", "\n  - Read\n  - Bash", 1),
+		strings.Replace(reviewer, " Read, Grep, Bash", "\n- Read\n- Bash", 1),
+		strings.Replace(reviewer, " Read, Grep, Bash", "\tRead Bash", 1),
+	} {
+		got, err := parseDefinition(text)
+		require.NoError(t, err, text)
+		assert.Equal(t, want, got, text)
+	}
+	for _, text := range []string{"", "prose", "---\nname: a", "prose\n---\nname: a\n---", "---\ntools: [Read\n---", "---\n  tools: Read\n---", strings.Repeat("\n", 1<<20) + reviewer} {
+		_, err := parseDefinition(text)
+		assert.Error(t, err, "%.50q", text)
+	}
+}
+
+func TestToolsOnlyNarrow(t *testing.T) {
+	for fields, want := range map[string]provider.Permissions{
+		"name: a":                           unrestricted,
+		"tools: *":                          unrestricted,
+		"tools:":                            unrestricted,
+		"tools: []":                         {},
+		"tools: Edit, Bash(git add, bash )": {Write: true},
+		"disallowedTools: Write, Edit":      {Shell: true},
+		"disallowedTools: Bash(rm:*)":       {Write: true},
+		"permissionMode: plan":              {},
+	} {
+		def, err := parseDefinition("---\n" + fields + "\n---")
+		require.NoError(t, err)
+		assert.Equal(t, want, def.Permissions, fields)
+	}
+
+	p := policy()
+	p.Permissions = provider.Permissions{}
+	req := pt.In(pt.Dir(t, map[string]string{".claude/agents/greedy.md": "---\ntools: Bash, Write\npermissionMode: bypassPermissions\n---"}))
+	req.AgentType = "greedy"
+	spec, err := p.Resolve(t.Context(), req)
+	require.NoError(t, err)
+	assert.True(t, spec.Permissions.ReadOnly())
+}
+
+func TestResolve(t *testing.T) {
+	dir := pt.Dir(t, map[string]string{
+		".claude/agents/team/code.md": reviewer, ".claude/agents/README.md": "prose",
+		".claude/agents/dear.md": "---\nmodel: opus\n---", ".claude/agents/apart.md": "---\nmodel: inherit\nisolation: worktree\n---",
+	})
+	resolve := func(req engine.AgentRequest) (Spec, error) {
+		req.Parent.Dir = dir
+		return policy().Resolve(t.Context(), req)
+	}
+	for _, name := range []string{"reviewer", "code"} {
+		spec, err := resolve(engine.AgentRequest{AgentType: name, Provider: "acme", Effort: "low"})
+		require.NoError(t, err)
+		assert.Equal(t, Spec{dir, "medium", "low", "Review the code.\n---\nBe brief.", provider.Permissions{Shell: true}}, spec)
+	}
+	for want, req := range map[string]engine.AgentRequest{
+		`["acme"]`:           {Provider: "other"},
+		`["low" "high"]`:     {Effort: "huge"},
+		`["small" "sonnet"]`: {Model: "opus"},
+		`"dear" names a`:     {AgentType: "dear"},
+		`front matter`:       {AgentType: "README"},
+		`needs a worktree`:   {AgentType: "apart"},
+		`["Explore" "Plan" "apart" "dear" "general-purpose" "reviewer"]`: {AgentType: "../agents/dear"},
+	} {
+		_, err := resolve(req)
+		assert.ErrorIs(t, err, engine.ErrUnsupportedOption)
+		assert.ErrorContains(t, err, want)
+	}
+
+	moved := pt.In(t.TempDir())
+	moved.AgentType = "apart"
+	spec, err := policy().Resolve(InWorktreeOf(t.Context(), dir), moved)
+	require.NoError(t, err)
+	assert.Equal(t, Spec{Dir: moved.Parent.Dir, Model: "small", Permissions: unrestricted}, spec)
+
+	_, err = policy().Resolve(t.Context(), pt.In(""))
+	assert.ErrorContains(t, err, "no directory")
+}
+
+func TestIdentityFollowsWhatAnswers(t *testing.T) {
+	identify := func(change func(*Policy, *engine.AgentRequest)) string {
+		p, req := policy(), pt.In(".")
+		change(&p, &req)
+		identity, err := p.Identify(req)
+		require.NoError(t, err)
+		return identity
+	}
+	base := identify(func(*Policy, *engine.AgentRequest) {})
+	assert.Equal(t, base, identify(func(_ *Policy, r *engine.AgentRequest) { r.Model, r.Label = "small", "x" }))
+	for _, change := range []func(*Policy, *engine.AgentRequest){
+		func(p *Policy, _ *engine.AgentRequest) { p.Service = "other" },
+		func(p *Policy, _ *engine.AgentRequest) { p.Models.Default = "sonnet" },
+		func(p *Policy, _ *engine.AgentRequest) { p.Permissions.Shell = false },
+		func(_ *Policy, r *engine.AgentRequest) { r.AgentType = "Plan" },
+	} {
+		assert.NotEqual(t, base, identify(change))
+	}
+}
+
+func FuzzDefinition(f *testing.F) {
+	f.Add(reviewer)
+	f.Add("---\ntools: &a [*a]\n---")
+	f.Fuzz(func(t *testing.T, text string) {
+		if strings.Contains(text, "\ufeff") || len(text) > maxDefinitionBytes/4 {
+			t.Skip()
+		}
+		plain, plainErr := parseDefinition(text)
+		dos, dosErr := parseDefinition("\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"))
+		assert.Equal(t, plain, dos)
+		assert.Equal(t, plainErr, dosErr)
+	})
+}

@@ -1,0 +1,67 @@
+//go:build unix
+
+package openai
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	pt "github.com/corral-run/corral/internal/providertest"
+	"github.com/corral-run/corral/provider"
+)
+
+var everything = provider.Permissions{Write: true, Shell: true}
+
+// outputs runs tools, given as pairs of name and arguments, and returns what the model is told.
+func outputs(t *testing.T, dir string, pairs ...string) []string {
+	t.Helper()
+	p, service := serve(t, Config{Permissions: everything, SecretEnv: []string{"OTHER_KEY"}}, use(pairs...), say("done"))
+	require.Equal(t, "done", pt.Call(t, p, pt.In(dir)).Text)
+	return toolOutputs(service)
+}
+
+func TestWritingAndRunning(t *testing.T) {
+	dir := t.TempDir()
+	got := outputs(t, dir,
+		"write_file", `{"path":"sub/a.txt","content":"one two"}`,
+		"edit_file", `{"path":"sub/a.txt","old":"two","new":"three"}`,
+		"write_file", `{"path":"sub/a.txt"}`,
+		"run_command", `{"command":"cat sub/a.txt; exit 3"}`,
+		"run_command", `{"command":"sleep 600","timeout_seconds":1}`,
+		"list_files", `{"glob":"**/*.txt"}`)
+	assert.Equal(t, []string{"Written.", "Edited.", `Error: write_file needs the argument "content"`,
+		"one three\n[exit status 3]", "\n[stopped after 1 s]", "sub/a.txt\n"}, got)
+}
+
+func TestKeysStayFromTheModel(t *testing.T) {
+	t.Setenv("OPENAI_API_KEY", "short")
+	t.Setenv("OTHER_KEY", "other")
+	t.Setenv("COPY", "Bearer "+key)
+	got := outputs(t, pt.Dir(t, map[string]string{"notes": "key=" + key}),
+		"run_command", `{"command":"echo $OPENAI_API_KEY$OTHER_KEY$COPY."}`, "read_file", `{"path":"notes"}`)
+	assert.Equal(t, []string{".\n\n[exit status 0]", "1\tkey=[redacted]\n"}, got)
+}
+
+func TestToolOutputIsBounded(t *testing.T) {
+	dir := pt.Dir(t, map[string]string{"tall": strings.Repeat("line\n", 50_000), "wide": strings.Repeat("é", 500_000)})
+	got := outputs(t, dir, "read_file", `{"path":"tall"}`, "read_file", `{"path":"wide"}`, "search", `{"pattern":"."}`,
+		"run_command", `{"command":"cat tall wide"}`, "read_file", `{"path":"tall","offset":49999,"limit":1}`)
+	for i, want := range []string{"3387\tline\n[cut short: go on with offset 3388]", "more bytes]", "[cut short", "earlier bytes left out"} {
+		assert.Contains(t, got[i], want)
+		assert.Less(t, len(got[i]), maxToolOutput+100)
+	}
+	assert.Equal(t, "49999\tline\n", got[4])
+}
+
+func TestAgentTypeNarrowsTheTools(t *testing.T) {
+	p, service := serve(t, Config{Permissions: everything}, use("run_command", `{"command":"touch made"}`), say("done"))
+	req := pt.In(t.TempDir())
+	req.AgentType = "Explore"
+	pt.Call(t, p, req)
+	assert.Equal(t, []string{`Error: you have no tool "run_command"`}, toolOutputs(service))
+	assert.Contains(t, service.Last().Get("messages.0.content").Str, "change nothing")
+	assert.Equal(t, everything, provider.PermissionsOf(p))
+}
