@@ -2,6 +2,8 @@ package ralph
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -148,6 +150,22 @@ func TestALiveRoundMakesAllLaterOnesLive(t *testing.T) {
 	res := hire(t, continuing("b"), complete("early"), complete("redone")).play(t, Config{Verify: failing(1, "red")}, Request{Journal: journal})
 	assert.Zero(t, res.AgentsReplayed)
 	assert.Equal(t, "redone", res.Outcome.Report.Summary)
+}
+
+type fullJournal struct {
+	*memoryJournal
+	appends int
+}
+
+func (j *fullJournal) Append(string, json.RawMessage) error {
+	j.appends++
+	return errors.New("disk full")
+}
+
+func TestAFailedJournalIsNotedOnceAndLeftAlone(t *testing.T) {
+	journal := &fullJournal{memoryJournal: newJournal()}
+	res := hire(t, complete("early"), complete("done")).play(t, Config{Verify: failing(1, "red")}, Request{Journal: journal})
+	assert.Equal(t, []any{Complete, 1, 1}, []any{res.Outcome.Status, journal.appends, len(res.Notes)})
 }
 
 func BenchmarkRounds(b *testing.B) {

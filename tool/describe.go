@@ -41,7 +41,7 @@ func (c Config) describeWorkflow() string {
 - parallel(thunks) calls an array of functions at once, and waits for them all.
 - phase(title) groups the agents that follow; log(message) reports progress.
 - args is the args argument.
-Both pipeline and parallel keep positions. An item whose function throws becomes null, so check for null. Misusing a global or passing a limit fails the whole run.
+Both pipeline and parallel keep positions. An item whose function throws becomes null, so check for null. Misusing a global or exceeding a limit fails the whole run.
 There are no files, network, timers, modules or Intl: agents do the work. Await every agent before returning.
 At most %d agents run at once (the rest queue), and %d in all.
 

@@ -17,6 +17,8 @@ import (
 	"github.com/corral-run/corral/internal/wtf8"
 )
 
+const maxFields = 32
+
 // An input is a call's arguments, each as the model spelled it. Its readers
 // collect what is wrong, so that the model hears of it all at once.
 type input struct {
@@ -28,16 +30,26 @@ func readInput(data json.RawMessage) (*input, error) {
 	if len(bytes.TrimSpace(data)) == 0 {
 		data = []byte("{}")
 	}
-	// Unlike gjson's, the standard validator bounds nesting.
 	object := gjson.ParseBytes(data)
-	if !json.Valid(data) || !object.IsObject() {
+	if !object.IsObject() || !validJSON(data) {
 		return nil, engine.Errorf(engine.ErrInvalidArgument, "the arguments must be one JSON object")
 	}
 	in := &input{fields: map[string]gjson.Result{}}
 	for key, value := range object.ForEach {
-		in.fields[key.Str] = value
+		if in.fields[key.Str] = value; len(in.fields) > maxFields {
+			return nil, engine.Errorf(engine.ErrInvalidArgument, "there are more than %d arguments; a script's data goes in args", maxFields)
+		}
 	}
 	return in, nil
+}
+
+// validJSON prefers gjson, which is several times quicker, but recurses without
+// a limit and so is given only text that cannot be deep.
+func validJSON(data []byte) bool {
+	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) <= 10_000 {
+		return gjson.ValidBytes(data)
+	}
+	return json.Valid(data)
 }
 
 // take removes a field, so that those left at the end are unknown.
@@ -79,7 +91,7 @@ func (in *input) data(name string) gjson.Result {
 	if value.Type != gjson.String || !strings.HasPrefix(strings.TrimSpace(value.Str), "{") {
 		return value
 	}
-	if text := escapeSurrogates(wtf8.Unquote(value.Raw)); json.Valid(text) {
+	if text := escapeSurrogates(wtf8.Unquote(value.Raw)); validJSON(text) {
 		return gjson.ParseBytes(bytes.TrimSpace(text))
 	}
 	return value
@@ -110,13 +122,12 @@ func (in *input) budget(hosts int64) int64 {
 	return cmp.Or(asked, hosts)
 }
 
-// unknown lists some of the fields that nothing has read, or gives "".
+// unknown lists the fields that nothing has read, or gives "".
 func (in *input) unknown() string {
 	if len(in.fields) == 0 {
 		return ""
 	}
-	names := slices.Sorted(maps.Keys(in.fields))
-	return fmt.Sprintf("%.40q", names[:min(len(names), 10)])
+	return fmt.Sprintf("%.40q", slices.Sorted(maps.Keys(in.fields)))
 }
 
 func (in *input) complain(format string, args ...any) {

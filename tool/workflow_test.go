@@ -57,6 +57,10 @@ func TestValuesCrossWithoutLoss(t *testing.T) {
 func TestRefusalsSayWhatIsWrongAndKeepNothing(t *testing.T) {
 	h := tooltest.New(t)
 	h.Config.TokenBudget = 100
+	var crowd []string
+	for i := range 99 {
+		crowd = append(crowd, fmt.Sprintf(`"%d":0`, i))
+	}
 	for _, c := range []struct {
 		input json.RawMessage
 		want  string
@@ -64,7 +68,8 @@ func TestRefusalsSayWhatIsWrongAndKeepNothing(t *testing.T) {
 		{nil, "script is required"},
 		{[]byte(`[]`), "one JSON object"},
 		{[]byte(`{"script":`), "one JSON object"},
-		{[]byte(strings.Repeat("[", 1<<20)), "one JSON object"},
+		{[]byte(`{"args":` + strings.Repeat("[", 32<<20)), "one JSON object"},
+		{input("return 1", crowd...), "more than 32 arguments"},
 		{[]byte(`{"script":7,"arguments":{}}`), `script must be a string; script is required; unknown arguments ["arguments"]`},
 		{[]byte(`{"script":"return 1"}`), "META_INVALID: meta is required"},
 		{[]byte(`{"script":"return 1","meta":{"name":"n"}}`), "META_INVALID"},

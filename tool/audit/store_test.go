@@ -55,7 +55,7 @@ func TestVersion1(t *testing.T) {
 
 func TestATornLastLineIsLeftOut(t *testing.T) {
 	dir := t.TempDir()
-	for n := range len(fixture) {
+	for n := range fixture {
 		store := plant(t, dir, fixture[:n])
 		records, err := store.Records("acme", "fixture")
 		require.NoError(t, err)

@@ -301,6 +301,15 @@ func TestDrainCancelsWhatIsLeft(t *testing.T) {
 	assert.Zero(t, s.Engine.Stats().Runs)
 }
 
+func TestAHostCanDrainWithoutServe(t *testing.T) {
+	s := serveHTTP(t, HTTPConfig{})
+	north := s.session("north")
+	s.post(north, runOf(1, "await agent('wait')"))
+	s.server.Drain()
+	assert.Zero(t, s.Engine.Stats().Runs)
+	assert.Equal(t, http.StatusNotFound, s.status("POST /mcp", north, ping))
+}
+
 func TestMetricsShowEachHolderItsOwn(t *testing.T) {
 	s := serveHTTP(t, HTTPConfig{})
 	north := s.session("north")

@@ -114,7 +114,13 @@ func (s *server) handle(ctx context.Context, t tool.Tool, req *mcp.CallToolReque
 	return answer
 }
 
-func (s *server) run(requestCtx context.Context, t tool.Tool, req *mcp.CallToolRequest, onEvent func(engine.Event)) tool.Result {
+func (s *server) run(requestCtx context.Context, t tool.Tool, req *mcp.CallToolRequest, onEvent func(engine.Event)) (res tool.Result) {
+	defer func() { // the SDK would let one call end the process
+		if p := recover(); p != nil {
+			s.logger.Error("a tool call panicked", "tool", t.Name, "panic", p)
+			res = tool.Result{Text: "The call failed because of a fault in the server.", IsError: true}
+		}
+	}()
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(requestCtx))
 	defer cancel(nil)
 	defer context.AfterFunc(requestCtx, func() { cancel(errClientCancelled) })()

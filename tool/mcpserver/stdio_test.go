@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -141,6 +140,28 @@ func TestRalphFitsTheDeployment(t *testing.T) {
 	assert.ErrorContains(t, ServeStdio(t.Context(), cfg, strings.NewReader(""), io.Discard, Options{}), "nowhere")
 }
 
+type inheriting struct{ engine.Provider }
+
+func (inheriting) Capabilities() engine.Capabilities {
+	return engine.Capabilities{InheritsContext: true}
+}
+
+func TestRalphIsNotOfferedWhereItCannotRun(t *testing.T) {
+	eng, err := engine.New(engine.Config{Providers: map[string]engine.Provider{"fork": inheriting{}}})
+	require.NoError(t, err)
+	defer eng.Close()
+	c := servePipes(t, tool.Config{Runner: tool.Runner{Engine: eng}, Parent: engine.Parent{ID: "test"}}, Options{})
+	assert.Equal(t, `["workflow"]`, c.ask(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`).Get("result.tools.#.name").Raw)
+}
+
+func TestAPanicInTheHostFailsOneCall(t *testing.T) {
+	cfg := tooltest.New(t).Config
+	cfg.Workflows = func(context.Context, string) (engine.Workflow, error) { panic("resolver") }
+	c := servePipes(t, cfg, Options{MaxCalls: 1})
+	assert.True(t, c.ask(callOf(1, "workflow", []byte(`{"name":"x"}`))).Get("result.isError").Bool())
+	assert.Equal(t, "1", c.ask(runOf(2, "return 1")).Get("result.structuredContent.result").Raw)
+}
+
 func TestProgressComesInOrderBeforeTheAnswer(t *testing.T) {
 	c := servePipes(t, tooltest.New(t).Config, Options{})
 	c.send(runOf(1, `phase('Find'); log('a\x1b[2Jb\u202e'); await agent('x', {label: 'one'})`))
@@ -231,44 +252,4 @@ func FuzzLines(f *testing.F) {
 			require.True(t, json.Valid([]byte(line)) && gjson.Get(line, "error.code").Exists(), line)
 		}
 	})
-}
-
-// BenchmarkWorkflowCall times the same run on the engine, through the tool with
-// the audit record and the journal, and through that over pipes.
-func BenchmarkWorkflowCall(b *testing.B) {
-	for _, c := range []struct{ name, script string }{{"trivial", "return 1"}, {"one-agent", "await agent('x'); return 1"}} {
-		b.Run(c.name+"/engine", func(b *testing.B) {
-			h := tooltest.New(b)
-			measure(b, func() string {
-				run, err := h.Engine.Start(b.Context(), engine.Request{
-					Meta: engine.Meta{Name: "test", Description: "A test."}, Script: c.script, Parent: h.Config.Parent,
-				})
-				require.NoError(b, err)
-				defer run.Close()
-				return string(run.Wait().Value)
-			})
-		})
-		b.Run(c.name+"/tool", func(b *testing.B) {
-			workflow, call := tool.Workflow(tooltest.New(b).Config), tool.Call{Input: tooltest.Input(c.script)}
-			measure(b, func() string { return string(workflow.Call(b.Context(), call).Run.Value) })
-		})
-		b.Run(c.name+"/stdio", func(b *testing.B) {
-			client, request := servePipes(b, tooltest.New(b).Config, Options{}), runOf(1, c.script)
-			measure(b, func() string { return client.ask(request).Get("result.structuredContent.result").Raw })
-		})
-	}
-}
-
-func measure(b *testing.B, call func() string) {
-	call() // compiles the guest
-	var times []time.Duration
-	for b.Loop() {
-		began := time.Now()
-		if value := call(); value != "1" {
-			b.Fatalf("the call gave %q", value)
-		}
-		times = append(times, time.Since(began))
-	}
-	slices.Sort(times)
-	b.ReportMetric(float64(times[len(times)/2].Microseconds()), "median-µs")
 }

@@ -1,0 +1,63 @@
+package mcpserver
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/tool"
+	"github.com/corral-run/corral/tool/internal/tooltest"
+)
+
+// BenchmarkWorkflowCall times the same run on the engine, through the tool with
+// the audit record and the journal, and through that over pipes.
+func BenchmarkWorkflowCall(b *testing.B) {
+	rows := func(n int) string {
+		return `{"rows":[` + strings.Repeat(`{"id":7,"text":"`+strings.Repeat("x", 80)+`"},`, n) + `null]}`
+	}
+	for _, c := range []struct{ name, script, args string }{
+		{"trivial", "return 1", "{}"},
+		{"one-agent", "await agent('x'); return 1", "{}"},
+		{"10KB-args", "return 1", rows(100)},
+		{"100KB-args", "return 1", rows(1000)},
+	} {
+		input := tooltest.Input(c.script, `"args":`+c.args)
+		b.Run(c.name+"/engine", func(b *testing.B) {
+			h := tooltest.New(b)
+			measure(b, func() string {
+				run, err := h.Engine.Start(b.Context(), engine.Request{
+					Meta: engine.Meta{Name: "test", Description: "A test."}, Script: c.script, Args: []byte(c.args), Parent: h.Config.Parent,
+				})
+				require.NoError(b, err)
+				defer run.Close()
+				return string(run.Wait().Value)
+			})
+		})
+		b.Run(c.name+"/tool", func(b *testing.B) {
+			workflow, call := tool.Workflow(tooltest.New(b).Config), tool.Call{Input: input}
+			measure(b, func() string { return string(workflow.Call(b.Context(), call).Run.Value) })
+		})
+		b.Run(c.name+"/stdio", func(b *testing.B) {
+			client, request := servePipes(b, tooltest.New(b).Config, Options{}), callOf(1, "workflow", input)
+			measure(b, func() string { return client.ask(request).Get("result.structuredContent.result").Raw })
+		})
+	}
+}
+
+func measure(b *testing.B, call func() string) {
+	call() // compiles the guest
+	var times []time.Duration
+	for b.Loop() {
+		began := time.Now()
+		if value := call(); value != "1" {
+			b.Fatalf("the call gave %q", value)
+		}
+		times = append(times, time.Since(began))
+	}
+	slices.Sort(times)
+	b.ReportMetric(float64(times[len(times)/2].Microseconds()), "median-µs")
+}
