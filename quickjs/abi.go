@@ -1,7 +1,7 @@
 package quickjs
 
-// Everything that depends on the exact binary is in this file, and is checked
-// by abi_test.go. The binary is quickjs-ng 0.10.1, built for wasm32.
+// Everything that depends on the exact binary is in this file, and a wrong
+// number here fails this package's tests. The binary is quickjs-ng 0.10.1, built for wasm32.
 const guestSHA256 = "88fcbeead33cca3ec8394feb0fb3eec8047ec9ac5062aba7a63799cee11989b7"
 
 // The guest's functions that the host calls.

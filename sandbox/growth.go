@@ -8,7 +8,7 @@ import (
 
 const (
 	// stackBytes is the size of the C stack, in the guest's memory.
-	stackBytes = 768 << 10
+	stackBytes = 1 << 20
 	// freeStack is the depth that is part of any instance's fixed cost.
 	freeStack = 4 << 10
 	// stackStep is how much more is granted at a time.
@@ -16,8 +16,9 @@ const (
 	// stackMargin is for leaf functions, which use the stack without moving its pointer.
 	stackMargin = 4 << 10
 	// stackCost is the bytes charged for each byte of C stack. wazero keeps a
-	// far larger native stack beside it, on the Go heap, and grows it by doubling.
-	stackCost = 64
+	// native stack up to 20 times larger on the Go heap. It grows by doubling, so
+	// it can be half empty, and leaves as much again for the collector.
+	stackCost = 80
 )
 
 // deepen hears that the C stack has passed its floor, and returns a new one.

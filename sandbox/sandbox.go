@@ -90,7 +90,7 @@ func Compile(cfg Config) (*Image, error) {
 // type ids agree in every runtime that later instantiates them.
 func compile(wasm []byte, cache wazero.CompilationCache) (m *module, err error) {
 	ctx := experimental.WithCompilationWorkers(context.Background(), runtime.GOMAXPROCS(0))
-	m = &module{runtime: wazero.NewRuntimeConfig().WithCompilationCache(cache).WithDebugInfoEnabled(false)}
+	m = &module{runtime: runtimeConfig().WithCompilationCache(cache).WithDebugInfoEnabled(false)}
 	template := wazero.NewRuntimeWithConfig(ctx, m.runtime)
 	if m.guest, err = template.CompileModule(ctx, wasm); err != nil {
 		return nil, err
@@ -113,6 +113,19 @@ func compile(wasm []byte, cache wazero.CompilationCache) (m *module, err error) 
 	}
 	m.host, err = host.Compile(ctx)
 	return m, err
+}
+
+// runtimeConfig picks wazero's compiler if that works here. Left to choose for
+// itself, wazero would test the system again for every runtime.
+func runtimeConfig() (cfg wazero.RuntimeConfig) {
+	defer func() {
+		if recover() != nil {
+			cfg = wazero.NewRuntimeConfigInterpreter()
+		}
+	}()
+	cfg, ctx := wazero.NewRuntimeConfigCompiler(), context.Background()
+	_ = wazero.NewRuntimeWithConfig(ctx, cfg).Close(ctx)
+	return cfg
 }
 
 // A hostFunc is shared by all instances, and finds its own in the context.
