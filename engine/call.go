@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/corral-run/corral/internal/fair"
 	"github.com/corral-run/corral/internal/schema"
 	"github.com/corral-run/corral/internal/wtf8"
 )
@@ -19,6 +20,7 @@ type call struct {
 	schema   *schema.Schema
 	key      string // in the journal
 	replayed bool
+	slot     *fair.Ticket
 
 	// Under the run's lock until the call is concluded, and then the owner's.
 	charged   int

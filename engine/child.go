@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-
-	"github.com/corral-run/corral/internal/fair"
 )
 
 // releaseCalls lets the calls that the script has made so far start.
@@ -16,31 +14,48 @@ func (r *Run) releaseCalls() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.released = len(r.queue)
-	r.fillSlots()
+	r.startNext()
 }
 
-// fillSlots starts queued calls in order. The caller holds the lock.
-func (r *Run) fillSlots() {
-	for r.released > 0 && r.running < r.limits.MaxConcurrent && r.ctx.Err() == nil {
-		c, slot := shift(&r.queue), r.account.Slot()
-		r.released--
-		r.running++
-		r.spawn(func() { r.supervise(c, slot) })
+// startNext lines up as many queued calls for the engine's slots as the run may
+// have, and starts the first. Each child starts the one after it, as goroutines
+// that are made together run in any order. The caller holds the lock.
+func (r *Run) startNext() {
+	if r.ctx.Err() != nil {
+		return
 	}
+	for ; r.released > 0 && r.running < r.limits.MaxConcurrent; r.released-- {
+		c := shift(&r.queue)
+		c.slot = r.account.Slot()
+		r.inLine = append(r.inLine, c)
+		r.running++
+	}
+	if !r.starting && len(r.inLine) > 0 {
+		c := shift(&r.inLine)
+		r.starting = true
+		r.spawn(func() { r.supervise(c) })
+	}
+}
+
+func (r *Run) handOn() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.starting = false
+	r.startNext()
 }
 
 // supervise runs one child within its time limit. A child that outlasts that, or
 // the run, by the grace period loses its slot, whatever it is still doing.
-func (r *Run) supervise(c *call, slot *fair.Ticket) {
+func (r *Run) supervise(c *call) {
 	vacate := sync.OnceFunc(func() {
-		slot.Release(1)
+		c.slot.Release(1)
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.running--
-		r.fillSlots()
+		r.startNext()
 	})
 	defer vacate()
-	if slot.Wait(r.ctx) != nil {
+	if c.slot.Wait(r.ctx) != nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(r.ctx, r.limits.AgentTimeout)
@@ -75,6 +90,7 @@ func (r *Run) runChild(ctx context.Context, c *call) {
 	req.OnUsage = func(u Usage) { r.spend(c, u) }
 	req.OnNote = r.note
 
+	r.handOn()
 	var child Child
 	err := r.contain("the provider", func() (err error) {
 		child, err = r.route.Start(ctx, req)

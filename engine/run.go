@@ -56,9 +56,11 @@ type Run struct {
 	idle       *time.Timer
 
 	mu       sync.Mutex
-	queue    []*call // waiting for one of the run's slots
-	released int     // how many of those may start; the rest were made in this stretch
-	running  int
+	queue    []*call       // waiting for one of the run's slots
+	released int           // how many of those may start; the rest were made in this stretch
+	inLine   []*call       // have one, and a ticket for one of the engine's
+	running  int           // the run's slots in use
+	starting bool          // a child has yet to reach its provider
 	started  map[int]*call // those with an agent-start and no agent-end, by seq
 	answered []*call       // waiting for delivery
 	wake     chan struct{}
@@ -214,7 +216,10 @@ func (r *Run) settle() {
 	for _, seq := range slices.Sorted(maps.Keys(r.started)) {
 		r.events.emit(r.started[seq].ended(OutcomeCancelled))
 	}
-	r.queue, r.released, r.started, r.answered = nil, 0, nil, nil
+	for _, c := range r.inLine {
+		c.slot.Release(0)
+	}
+	r.queue, r.inLine, r.started, r.answered = nil, nil, nil, nil
 	res.Failures, res.Notes, res.Usage = r.tally.Failures, r.tally.Notes, r.tally.Usage
 	r.events.emit(Event{Type: EventEnd, StopReason: res.StopReason, AgentsStarted: res.AgentsStarted, Usage: res.Usage})
 	r.mu.Unlock()
