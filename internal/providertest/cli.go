@@ -20,8 +20,11 @@ import (
 	"github.com/corral-run/corral/provider"
 )
 
-// Key is the dummy key that a [CLI] is given, in the variable [KeyVariable].
-const Key, KeyVariable = "dummy-key-0123456789", "TEST_KEY"
+// The dummy key that a [CLI] is given, and the variable that holds it.
+const (
+	Key         = "dummy-key-0123456789"
+	KeyVariable = "TEST_KEY"
+)
 
 // CallUsage is what each scripted reply of a [CLI]'s service must report.
 var CallUsage = engine.Usage{InputTokens: 15, OutputTokens: 7}

@@ -27,7 +27,7 @@ func run(t *testing.T, command string) *Provider {
 
 func TestAnswers(t *testing.T) {
 	req := pt.In("")
-	for output, want := range map[string]string{"": "", "a": "a", "a\n\n": "a\n", " a\r": " a\r", "\ufeffa\r\nb\r\n": "a\r\nb", "\x00$(x)\n": "\x00$(x)"} {
+	for output, want := range map[string]string{"": "", "a": "a", "a\n\n": "a\n", "a \rb": "a \rb", "\ufeffa\r\nb\r\n": "a\r\nb", "\x00$(x)\n": "\x00$(x)"} {
 		req.Prompt = output
 		assert.Equal(t, pt.Outcome{AgentResult: engine.AgentResult{Text: want}}, pt.Call(t, run(t, "cat"), req))
 	}
