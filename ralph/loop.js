@@ -1,5 +1,5 @@
-// The body of the Ralph workflow. It plays rounds until a worker has something
-// final to say, and is started again if the host's check then disagrees.
+// The Ralph workflow, whose value is that of play(). It plays rounds until a worker
+// has something final to say, and is started again if the host's check disagrees.
 
 /**
  * @typedef {object} Report
@@ -106,5 +106,3 @@ async function play() {
   }
   return { status: 'budget-limited', roundsStarted: input.maxRounds, report, problem: '' }
 }
-
-return play()

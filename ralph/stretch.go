@@ -12,7 +12,10 @@ import (
 )
 
 //go:embed loop.js
-var script string
+var source string
+
+// script adds the top-level return, which would keep the file from being type-checked.
+var script = source + "return play()"
 
 var meta = engine.Meta{Name: "ralph", Description: "Work towards one objective with a fresh agent in every round."}
 
