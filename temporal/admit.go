@@ -1,0 +1,102 @@
+package temporal
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/converter"
+
+	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/internal/schema"
+)
+
+// admit makes the checks that an engine would, since anyone who can reach the
+// queue may have written the request.
+func (w *Worker) admit(payload converter.RawValue) (message request, req engine.AgentRequest, err error) {
+	if message, err = decode[request](payload); err != nil {
+		return message, req, unusable("%w", err)
+	}
+	req = message.in(w.dirOf(string(message.Tenant)))
+	switch has := w.capabilities; {
+	case req.Parent.Dir == "":
+		err = unusable("the worker has no directory for the tenant %.80q", req.Parent.Tenant)
+	case message.Promised.Usage && !has.Usage:
+		err = unusable("the worker's agents report no token usage, unlike others on the queue; set its workers up alike")
+	case message.Promised.FreshContext && has.InheritsContext:
+		err = unusable("the worker's agents inherit context, unlike others on the queue; set its workers up alike")
+	case len(req.Prompt) > w.cfg.PromptBytes:
+		err = fmt.Errorf("the prompt is %d bytes, and the worker's limit is %d", len(req.Prompt), w.cfg.PromptBytes)
+	case req.Options != nil && !json.Valid(req.Options):
+		err = errors.New("the options are not JSON")
+	default:
+		err = checkOptions(req, has)
+	}
+	return message, req, err
+}
+
+func (w *Worker) dirOf(tenant string) string {
+	switch {
+	case tenant == "":
+		return w.cfg.Dir
+	case w.cfg.TenantDir == nil:
+		return ""
+	}
+	return w.cfg.TenantDir(tenant)
+}
+
+func checkOptions(req engine.AgentRequest, has engine.Capabilities) error {
+	for option, lacking := range map[string]bool{
+		"schema":    req.Schema != nil && !has.StructuredOutput,
+		"effort":    req.Effort != "" && !has.Effort,
+		"agentType": req.AgentType != "" && !has.AgentType,
+		"isolation": req.Worktree && !has.Worktree,
+	} {
+		if lacking {
+			return engine.Errorf(engine.ErrUnsupportedOption, "the worker's agents cannot honour the option %s; leave it out", option)
+		}
+	}
+	if req.Schema != nil {
+		if _, err := schema.Compile(req.Schema); err != nil {
+			return engine.Errorf(engine.ErrUnsupportedSchema, "the worker cannot use this schema: %v", err)
+		}
+	}
+	return nil
+}
+
+// describe answers a host's question about the fleet, and about one choice of options.
+func (w *Worker) describe(ctx context.Context, task activity.Info, payload converter.RawValue) description {
+	d := description{
+		Capabilities: capabilities(w.capabilities), Write: w.permissions.Write, Shell: w.permissions.Shell,
+		PayloadBytes: w.payloadBytes(ctx, task.Namespace),
+	}
+	d.Fault = faultOf(w.contain(func() error {
+		_, req, err := w.admit(payload)
+		if err != nil {
+			return err
+		}
+		identity := fmt.Sprintf("%T %q %q", w.cfg.Provider, req.Provider, req.Model)
+		if identifier, ok := w.cfg.Provider.(engine.Identifier); ok {
+			identity, err = identifier.Identify(req)
+		}
+		// A command line may hold a key, and the server keeps what it is sent.
+		d.Identity = text(fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", w.cfg.Queue, req.Parent.Dir, identity))))
+		return err
+	}))
+	return d
+}
+
+// contain turns a panic into an error. Only the worker's own log says what was thrown.
+func (w *Worker) contain(f func() error) (err error) {
+	defer func() {
+		if thrown := recover(); thrown != nil {
+			w.cfg.Logger.Error("the provider panicked", "panic", thrown, "stack", string(debug.Stack()))
+			err = errors.New("the provider panicked; the worker's log has the details")
+		}
+	}()
+	return f()
+}

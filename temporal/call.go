@@ -1,0 +1,99 @@
+package temporal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
+	sdk "go.temporal.io/sdk/temporal"
+	"google.golang.org/grpc/codes"
+)
+
+// pack encodes a request that the server will accept.
+func (p *Provider) pack(message request) (converter.RawValue, error) {
+	payload := encode(message)
+	if size, limit := sizeOf(payload), p.fleet.PayloadBytes; size > limit {
+		return payload, fmt.Errorf("the prompt and options take %d bytes, and Temporal's payload limit leaves room for %d; send less, or name a file for the agent to read", size, limit)
+	}
+	return payload, nil
+}
+
+// launch starts a workflow. The server ends it after timeout, should the host die.
+func (p *Provider) launch(ctx context.Context, id, name string, payload converter.RawValue, timeout time.Duration) (client.WorkflowRun, error) {
+	run, err := p.client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+		ID: id, TaskQueue: p.host, WorkflowExecutionTimeout: timeout, EnableEagerStart: true,
+	}, name, payload)
+	if err != nil {
+		return nil, p.withdraw(ctx, id, err) // it may have started all the same
+	}
+	return run, nil
+}
+
+// collect waits for a workflow's result. It leaves none open.
+func (p *Provider) collect(ctx context.Context, run client.WorkflowRun) (reply converter.RawValue, err error) {
+	for {
+		if err = run.Get(ctx, &reply); err == nil || hasClosed(err) {
+			return reply, err
+		}
+		// How long the server may be away is for the watch to say.
+		if !isPassing(err) || !sleep(ctx, retryPause) {
+			return reply, p.withdraw(ctx, run.GetID(), err)
+		}
+	}
+}
+
+// withdraw terminates a workflow that err cut short, and returns the cause.
+func (p *Provider) withdraw(ctx context.Context, id string, err error) error {
+	cause := context.Cause(ctx)
+	if cause == nil {
+		cause = serverFault(err)
+	}
+	terminate(ctx, p.client, id, "its host gave it up")
+	return cause
+}
+
+// terminate only tidies up: if it fails, the lease and the timeout still apply.
+func terminate(ctx context.Context, c client.Client, id, reason string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+	defer cancel()
+	_ = c.TerminateWorkflow(ctx, id, "", reason)
+}
+
+func serverFault(err error) error { return unusable("the Temporal server: %w", err) }
+
+// hasClosed reports whether err is how a workflow ended, rather than a failure to find out.
+func hasClosed(err error) bool {
+	_, ok := errors.AsType[*sdk.WorkflowExecutionError](err)
+	return ok
+}
+
+func missedHeartbeat(err error) bool {
+	timeout, ok := errors.AsType[*sdk.TimeoutError](err)
+	return ok && timeout.TimeoutType() == enumspb.TIMEOUT_TYPE_HEARTBEAT
+}
+
+func isPassing(err error) bool {
+	switch serviceerror.ToStatus(err).Code() {
+	case codes.Unavailable, codes.DeadlineExceeded, codes.ResourceExhausted, codes.Canceled:
+		return true
+	default:
+		return false
+	}
+}
+
+const retryPause = 200 * time.Millisecond
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,213 @@
+package temporal
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"maps"
+	"sync"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/converter"
+	sdk "go.temporal.io/sdk/temporal"
+
+	"github.com/corral-run/corral/engine"
+)
+
+const (
+	// heartbeatEvery is also how long a cancellation may take to arrive.
+	heartbeatEvery = time.Second
+	// startNews spares a quick child the report that it has started.
+	startNews = 50 * time.Millisecond
+	// maxNotes bounds what the host is sent. The worker logs them all.
+	maxNotes = 8
+)
+
+// A lease is a worker's permission to run one child. Heartbeats tell the server
+// that the worker lives, and reports show the worker that the host does.
+type lease struct {
+	worker *Worker
+	task   activity.Info
+	host   text
+	term   time.Duration
+
+	ctx     context.Context // the child's
+	stop    context.CancelCauseFunc
+	release func()
+
+	turn    chan struct{} // held during a report
+	expires time.Time     // under turn
+	news    chan struct{}
+
+	mu    sync.Mutex
+	state progress
+}
+
+func (w *Worker) newLease(ctx context.Context, task activity.Info, host text) *lease {
+	l := &lease{
+		worker: w, task: task, host: clip(string(host)), term: min(max(task.HeartbeatTimeout, minLease), maxLease),
+		turn: make(chan struct{}, 1), news: make(chan struct{}, 1),
+		state: progress{Claim: text(rand.Text()), Worker: text(w.cfg.Name), ReadOnly: w.permissions.ReadOnly()},
+	}
+	l.expires = time.Now().Add(w.silent.patience(l.host, l.term))
+	l.ctx, l.stop = context.WithCancelCause(ctx)
+	forgetHalt := context.AfterFunc(w.life, func() { l.stop(errShutdown) })
+
+	// Heartbeats go on while a stopped child winds down.
+	beating, stopBeating := context.WithCancel(ctx)
+	var tasks sync.WaitGroup
+	tasks.Go(func() { l.beat(beating) })
+	tasks.Go(l.keep)
+	l.release = func() {
+		forgetHalt()
+		stopBeating()
+		l.stop(nil)
+		tasks.Wait()
+	}
+	return l
+}
+
+// beat goes through the client, since activity.RecordHeartbeat cancels the
+// activity if the server is away for one interval, whatever is left of the lease.
+func (l *lease) beat(ctx context.Context) {
+	for sleep(ctx, heartbeatEvery) {
+		err := l.worker.client.RecordActivityHeartbeat(ctx, l.task.TaskToken)
+		if _, gone := errors.AsType[*serviceerror.NotFound](err); gone || sdk.IsCanceledError(err) {
+			l.stop(errRecalled)
+		}
+	}
+}
+
+// keep renews the lease well before it expires.
+func (l *lease) keep() {
+	for {
+		select {
+		case <-l.ctx.Done():
+			return
+		case <-l.news:
+			sleep(l.ctx, startNews)
+		case <-time.After(l.term / 3):
+		}
+		l.report()
+	}
+}
+
+// claim reports whether the host lets this worker start the child.
+func (l *lease) claim() bool {
+	l.report()
+	return l.ctx.Err() == nil
+}
+
+// report returns once the host has heard the progress so far and said to go on,
+// or else the child's context has ended.
+func (l *lease) report() {
+	l.turn <- struct{}{}
+	defer func() { <-l.turn }()
+	ctx, cancel := context.WithDeadline(l.ctx, l.expires)
+	defer cancel()
+	for ctx.Err() == nil {
+		answer, err := l.ask(ctx)
+		if err != nil {
+			sleep(ctx, retryPause)
+			continue
+		}
+		l.expires = time.Now().Add(l.term)
+		l.worker.silent.remove(l.host)
+		if !answer.GoOn {
+			l.stop(errRecalled)
+		}
+		return
+	}
+	if l.ctx.Err() == nil {
+		l.worker.silent.add(l.host)
+		l.stop(errLapsed)
+	}
+}
+
+func (l *lease) ask(ctx context.Context) (verdict, error) {
+	run := l.task.WorkflowExecution
+	value, err := l.worker.client.QueryWorkflow(ctx, run.ID, run.RunID, reportQuery, encode(l.progress()))
+	if err != nil {
+		return verdict{}, err
+	}
+	var reply converter.RawValue
+	if err := value.Get(&reply); err != nil {
+		return verdict{}, err
+	}
+	return decode[verdict](reply)
+}
+
+func (l *lease) workflowID() string { return l.task.WorkflowExecution.ID }
+
+func (l *lease) progress() progress {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.state
+}
+
+func (l *lease) update(change func(*progress)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	change(&l.state)
+}
+
+func (l *lease) started() {
+	l.update(func(p *progress) { p.Started = true })
+	l.news <- struct{}{}
+}
+
+// spend waits for the host, so that a child makes no model call past the budget.
+func (l *lease) spend(u engine.Usage) {
+	add := func(sum *int64, tokens int64) { *sum += min(max(tokens, 0), 1<<62-*sum) }
+	l.update(func(p *progress) {
+		add(&p.Usage.InputTokens, u.InputTokens)
+		add(&p.Usage.OutputTokens, u.OutputTokens)
+	})
+	l.report()
+}
+
+func (l *lease) note(message string) {
+	note := clip(message)
+	l.worker.cfg.Logger.Info(string(note), "workflow", l.workflowID())
+	l.update(func(p *progress) {
+		if len(p.Notes) < maxNotes {
+			p.Notes = append(p.Notes, note)
+		}
+	})
+	l.report()
+}
+
+// silentHosts are those that have let a lease lapse. Each call that a dead host
+// left on the queue would otherwise hold a slot for a whole lease.
+type silentHosts struct {
+	mu    sync.Mutex
+	since map[text]time.Time
+}
+
+// patience is how long to wait for a host's first answer.
+func (s *silentHosts) patience(host text, term time.Duration) time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, ok := s.since[host]; ok {
+		return time.Second
+	}
+	return term
+}
+
+func (s *silentHosts) add(host text) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.since == nil {
+		s.since = map[text]time.Time{}
+	}
+	maps.DeleteFunc(s.since, func(_ text, since time.Time) bool { return time.Since(since) > maxLease })
+	s.since[host] = time.Now()
+}
+
+func (s *silentHosts) remove(host text) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.since, host)
+}

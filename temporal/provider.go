@@ -1,0 +1,161 @@
+package temporal
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/worker"
+
+	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/provider"
+)
+
+// Config sets up a [Provider]. A zero field means the default.
+type Config struct {
+	// Queue is the task queue that the workers poll. It is required.
+	Queue string
+	// Attempts is how often a child that cannot write may be started, if its
+	// workers are lost. The default is 3.
+	Attempts int
+	// Lease is how long the host and a worker may go without word from each other
+	// before the child is given up. The default is 15 s, and the range 3 s to 5 min.
+	Lease time.Duration
+	// WorkerWait is how long to wait for a worker to exist. The default is 10 s.
+	// Calls wait for busy workers as long as the agent timeout allows.
+	WorkerWait time.Duration
+}
+
+const minLease, maxLease = 3 * time.Second, 5 * time.Minute
+
+func (c Config) withDefaults() (Config, error) {
+	c.Attempts = cmp.Or(c.Attempts, 3)
+	c.Lease = cmp.Or(c.Lease, 15*time.Second)
+	c.WorkerWait = cmp.Or(c.WorkerWait, 10*time.Second)
+	switch {
+	case c.Queue == "":
+		return c, errNoQueue
+	case c.Attempts < 0 || c.WorkerWait < 0:
+		return c, errors.New("the attempts and the wait for a worker cannot be negative")
+	case c.Lease < minLease || c.Lease > maxLease:
+		return c, fmt.Errorf("the lease is %v, and must be from %v to %v", c.Lease, minLease, maxLease)
+	}
+	return c, nil
+}
+
+var (
+	errNoQueue = errors.New("the task queue has no name")
+	errClosed  = unusable("it has been closed")
+)
+
+// ErrNoWorker is the cause of a failure for want of a worker on the queue.
+var ErrNoWorker = errors.New("no worker is polling")
+
+// A Provider runs agents on the workers of one queue. It can serve many runs at once.
+type Provider struct {
+	client client.Client
+	cfg    Config
+	host   string // the queue of this provider's workflows
+	fleet  description
+
+	life      context.Context
+	end       context.CancelCauseFunc
+	tasks     sync.WaitGroup
+	stopRelay func()
+
+	identities identities
+
+	mu       sync.Mutex
+	attempts map[string]*attempt // by workflow id
+	heard    time.Time           // from any worker
+}
+
+// New asks a worker what the fleet can do, and fails with [ErrNoWorker] if there
+// is none. The caller must close the provider before the client.
+func New(ctx context.Context, c client.Client, cfg Config) (*Provider, error) {
+	p, err := newProvider(c, cfg)
+	if err != nil {
+		return nil, err
+	}
+	relay := worker.New(c, p.host, worker.Options{
+		LocalActivityWorkerOnly:          true,
+		MaxConcurrentWorkflowTaskPollers: 8,
+		DeadlockDetectionTimeout:         time.Minute, // a second can pass on a busy machine
+	})
+	p.register(relay)
+	p.stopRelay = relay.Stop
+	if err = relay.Start(); err != nil {
+		err = serverFault(err)
+	} else {
+		err = p.meetFleet(ctx)
+	}
+	if err != nil {
+		_ = p.Close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func newProvider(c client.Client, cfg Config) (*Provider, error) {
+	cfg, err := cfg.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	p := &Provider{client: c, cfg: cfg, host: "corral-host-" + rand.Text(), attempts: map[string]*attempt{}, stopRelay: func() {}}
+	p.life, p.end = context.WithCancelCause(context.Background())
+	return p, nil
+}
+
+// Capabilities are those of the worker that answered [New]. A worker that
+// lacks one refuses the calls that rely on it.
+func (p *Provider) Capabilities() engine.Capabilities {
+	return engine.Capabilities(p.fleet.Capabilities)
+}
+
+// Permissions are those of the worker that answered [New].
+func (p *Provider) Permissions() provider.Permissions {
+	return provider.Permissions{Write: p.fleet.Write, Shell: p.fleet.Shell}
+}
+
+// Start implements [engine.Provider]. It returns once a worker has started the child.
+func (p *Provider) Start(ctx context.Context, req engine.AgentRequest) (engine.Child, error) {
+	message := requestOf(req)
+	message.Host = text(p.host)
+	message.Promised = promise{Usage: p.fleet.Capabilities.Usage, FreshContext: !p.fleet.Capabilities.InheritsContext}
+	payload, err := p.pack(message)
+	if err != nil {
+		return nil, err
+	}
+	c := newChild(ctx, p, req, payload)
+	if !p.spawn(c.run) {
+		c.cancel()
+		return nil, errClosed
+	}
+	return c.awaitStart()
+}
+
+// spawn runs task on a goroutine that Close waits for, unless it is too late.
+func (p *Provider) spawn(task func()) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.life.Err() != nil {
+		return false
+	}
+	p.tasks.Go(task)
+	return true
+}
+
+// Close gives up the children that remain, whose workers then stop them.
+func (p *Provider) Close() error {
+	p.mu.Lock()
+	p.end(errClosed)
+	p.mu.Unlock()
+	p.tasks.Wait()
+	p.stopRelay()
+	return nil
+}
