@@ -38,7 +38,8 @@ func Load(name string, source []byte) (Workflow, error) {
 }
 
 func fileStem(path string) string {
-	return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	_, file := filepath.Split(path)
+	return strings.TrimSuffix(file, filepath.Ext(file))
 }
 
 // scriptText removes what editors and shells add to a script.

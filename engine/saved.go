@@ -24,7 +24,7 @@ const (
 
 // SavedWorkflows resolves names from the .js and .mjs files in
 // dir/.claude/workflows: by file name, with or without its extension, or else
-// by meta.name. It reads only regular files, and nothing outside dir. The error
+// by meta.name; a path to one of them will also do. It reads only regular files, and nothing outside dir. The error
 // for an unknown name lists the known ones, and matches [fs.ErrNotExist].
 func SavedWorkflows(dir string) Resolver {
 	return func(ctx context.Context, name string) (Workflow, error) {
@@ -37,7 +37,11 @@ func SavedWorkflows(dir string) Resolver {
 		if err != nil {
 			return Workflow{}, savedFolderError(name, err)
 		}
-		if i := slices.IndexFunc(files, func(file string) bool { return file == name || fileStem(file) == name }); i >= 0 {
+		named := func(file string) bool {
+			path := filepath.Join(savedFolder, file)
+			return name == file || name == fileStem(file) || filepath.Clean(name) == path || name == filepath.Join(dir, path)
+		}
+		if i := slices.IndexFunc(files, named); i >= 0 {
 			workflow, _, err := loadSaved(root, files[i])
 			return workflow, err
 		}
