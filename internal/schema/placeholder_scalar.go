@@ -88,6 +88,8 @@ func (g *generator) usualNumber(limit float64, at slot) float64 {
 		return limit
 	case score:
 		return 100
+	case soundsLikeIndex(at.name):
+		return float64(at.nth % usualItems)
 	case g.Nothing, soundsBad(at.name) && !g.Contrary:
 		return 0
 	}

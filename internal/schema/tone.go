@@ -18,6 +18,7 @@ const (
 		" retry revise skip skipped stale stuck violations "
 	negations    = " no non not without zero "
 	failureWords = " abort blocked blocker error errors failure fatal halt skip skipped "
+	indexWords   = " idx index indexes indices "
 	scoreWords   = " confidence coverage grade overall quality rating score scores "
 )
 
@@ -57,3 +58,4 @@ func goodness(name string) (score int) {
 func soundsBad(name string) bool         { return goodness(name) < 0 }
 func soundsLikeFailure(name string) bool { return anyIn(failureWords, words(name)) }
 func soundsLikeScore(name string) bool   { return anyIn(scoreWords, words(name)) }
+func soundsLikeIndex(name string) bool   { return anyIn(indexWords, words(name)) }
