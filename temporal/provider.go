@@ -31,11 +31,11 @@ type Config struct {
 	WorkerWait time.Duration
 }
 
-const minLease, maxLease = 3 * time.Second, 5 * time.Minute
+const minLease, defaultLease, maxLease = 3 * time.Second, 15 * time.Second, 5 * time.Minute
 
 func (c Config) withDefaults() (Config, error) {
 	c.Attempts = cmp.Or(c.Attempts, 3)
-	c.Lease = cmp.Or(c.Lease, 15*time.Second)
+	c.Lease = cmp.Or(c.Lease, defaultLease)
 	c.WorkerWait = cmp.Or(c.WorkerWait, 10*time.Second)
 	switch {
 	case c.Queue == "":
