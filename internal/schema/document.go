@@ -32,11 +32,7 @@ type place struct {
 	object   object
 }
 
-// A schema is read while the script waits, so its bytes earn only this fraction
-// of the usual work. CheckSubset gets less, so that what it passes compiles.
-const compileShare, subsetShare = 4, 8
-
-func readDocument(raw []byte, share int) (*document, error) {
+func readDocument(raw []byte) (*document, error) {
 	if len(raw) > maxBytes {
 		return nil, fmt.Errorf("the schema has %d bytes, and the limit is %d", len(raw), maxBytes)
 	}
@@ -44,7 +40,8 @@ func readDocument(raw []byte, share int) (*document, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the schema is not JSON: %w", err)
 	}
-	return &document{meter: newMeter(context.Background(), len(raw)/share), root: &place{value: root}}, nil
+	// The script waits meanwhile, so a schema's bytes earn less work than an answer's.
+	return &document{meter: newMeter(context.Background(), len(raw)/4), root: &place{value: root}}, nil
 }
 
 // children returns the members or items of p.
@@ -56,9 +53,10 @@ func (d *document) children(p *place) []*place {
 	add := func(v value, s step) {
 		if d.places++; d.places > maxPlaces {
 			d.stopped = ErrTooCostly
-			return
 		}
-		p.children = append(p.children, &place{value: v, parent: p, step: s, depth: p.depth + 1})
+		if d.spend(numberSteps(v)) {
+			p.children = append(p.children, &place{value: v, parent: p, step: s, depth: p.depth + 1})
+		}
 	}
 	switch p.value.kind() {
 	case typeObject:

@@ -1,6 +1,10 @@
 package schema
 
-import "context"
+import (
+	"context"
+	"strconv"
+	"strings"
+)
 
 // A step is some tens of nanoseconds of work.
 const (
@@ -37,4 +41,21 @@ func (m *meter) spend(steps int) bool {
 }
 
 // scan charges for one pass over v.
-func (m *meter) scan(v value) bool { return m.spend(1 + len(v)/bytesPerStep) }
+func (m *meter) scan(v value) bool { return m.spend(1 + len(v)/bytesPerStep + numberSteps(v)) }
+
+// numberSteps is for the numbers that package strconv reads a thousand times
+// more slowly than others: those with many digits or a huge exponent.
+func numberSteps(v value) (steps int) {
+	if len(v) < len("1e308") || v[0] != '-' && (v[0] < '0' || v[0] > '9') {
+		return 0
+	}
+	if len(v) > 19 {
+		steps = 8 * min(len(v), 1000)
+	}
+	if e := strings.IndexAny(string(v), "eE"); e >= 0 {
+		if exponent, _ := strconv.Atoi(string(v[e+1:])); exponent < -290 || exponent > 290 {
+			steps += 1000
+		}
+	}
+	return steps
+}

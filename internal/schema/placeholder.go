@@ -305,7 +305,7 @@ func (g *generator) memberNames(parts []*node, rules []*objectRules, atLeast int
 	required = make(map[string]bool)
 	listed := make(map[string]bool)
 	add := func(name string) {
-		if g.scan(value(name)) && !listed[name] {
+		if g.spend(1+len(name)/bytesPerStep) && !listed[name] {
 			listed[name] = true
 			names = append(names, name)
 		}

@@ -71,8 +71,9 @@ func (c *compiler) identify(p *place) {
 }
 
 func (c *compiler) resolveReferences() {
-	for i := 0; i < len(c.references); i++ { // compiling a target may add more
-		ref := c.references[i]
+	for len(c.references) > 0 { // compiling a target may add more
+		ref := c.references[0]
+		c.references = c.references[1:]
 		target := c.target(ref)
 		if target == nil {
 			c.refuse(ref, `names %v, which is not in this schema; only local references such as "#/$defs/name" work`, ref.value)

@@ -35,7 +35,7 @@ type Schema struct {
 
 // Compile reads any JSON Schema that describes an object and refers only to itself.
 func Compile(raw []byte) (*Schema, error) {
-	doc, err := readDocument(raw, compileShare)
+	doc, err := readDocument(raw)
 	if err != nil {
 		return nil, err
 	}

@@ -138,6 +138,7 @@ func TestWorkIsBounded(t *testing.T) {
 		"recursion":               {[]byte(twice), nested(100)},
 		"stack":                   {[]byte(`{"additionalProperties":{"allOf":[{"allOf":[{"$ref":"#"}]}]}}`), nested(3000)},
 		"pattern":                 {holding(`{"pattern":"(?:a?){5000}b"}`), []byte(`{"p":"` + strings.Repeat("a", 5000) + `"}`)},
+		"slow numbers":            {holding(`{"items":{"allOf":[` + repeated(1000, `{"minimum":0}`) + `]}}`), []byte(`{"p":[4.9e-324,4.9e-324]}`)},
 		"under not":               {holding(`{"not":{"pattern":"(?=.*b)"}}`), []byte(`{"p":"` + strings.Repeat("a", 5000) + `"}`)},
 	} {
 		require.ErrorIs(t, compiled(t, c[0]).Validate(t.Context(), c[1]), ErrTooCostly, name)

@@ -12,10 +12,11 @@ const subsetSummary = "a schema may use one type or a oneOf; properties, require
 // CheckSubset reports all the ways in which a schema leaves the subset that the
 // standard dialect allows. A schema that passes also compiles.
 func CheckSubset(raw []byte) error {
-	doc, err := readDocument(raw, subsetShare)
+	doc, err := readDocument(raw)
 	if err != nil {
 		return err
 	}
+	doc.spend(int(doc.left / 3 * 2)) // so that what passes leaves Compile enough
 	if t := doc.member(doc.root, "type"); t == nil || typeNamed(t.value) != typeObject {
 		doc.refuse(doc.root, `must have type "object" at its root`)
 	}

@@ -251,8 +251,8 @@ func (v *validator) checkNumber(r *numberRules, val value) {
 // isMultiple forgives the rounding of decimal fractions: 0.3 is a multiple of 0.1.
 func isMultiple(f, unit float64) bool {
 	const rounding = 0x1p-51
-	if unit == math.Trunc(unit) && math.Abs(f) <= 1<<53 {
-		return math.Mod(f, unit) == 0
+	if unit == math.Trunc(unit) && unit >= 1 && max(math.Abs(f), unit) <= 1<<53 {
+		return f == math.Trunc(f) && int64(f)%int64(unit) == 0
 	}
 	quotient := f / unit
 	return math.Abs(quotient-math.Round(quotient)) <= rounding*math.Abs(quotient)
@@ -320,7 +320,7 @@ func (v *validator) checkArray(r *arrayRules, val value, seen marks) {
 }
 
 func (v *validator) has(o *object, name string) bool {
-	return v.scan(value(name)) && o.find(name) >= 0
+	return v.spend(1+len(name)/bytesPerStep) && o.find(name) >= 0
 }
 
 func (v *validator) checkObject(r *objectRules, val value, seen marks) {
