@@ -169,7 +169,7 @@ func TestATornEndIsDropped(t *testing.T) {
 	path := record(t, s, "", "a", `"one"`, `"two"`)
 	whole, err := os.ReadFile(path)
 	require.NoError(t, err)
-	for size := range len(whole) {
+	for size := range whole {
 		require.NoError(t, os.WriteFile(path, whole[:size], 0o600))
 		kept := max(bytes.Count(whole[:size], []byte("\n"))-1, 0)
 		j := resume(t, s, "", "a", "a")
