@@ -19,6 +19,7 @@ type call struct {
 	phase    *string
 	schema   *schema.Schema
 	key      string // in the journal
+	labelled bool
 	replayed bool
 	slot     *fair.Ticket
 
@@ -46,11 +47,10 @@ const callCost = 1 << 10
 // newCall checks a call's options.
 func (r *Run) newCall(prompt string, options []byte, phase *string) (*call, error) {
 	c := &call{phase: phase, request: AgentRequest{RunID: r.id, Parent: r.parent, Prompt: prompt, Options: options}}
-	labelled, err := r.readOptions(c)
-	if err != nil {
+	if err := r.readOptions(c); err != nil {
 		return nil, err
 	}
-	if !labelled {
+	if !c.labelled {
 		c.request.Label = defaultLabel(prompt)
 	}
 	if c.phase != nil {
@@ -59,32 +59,31 @@ func (r *Run) newCall(prompt string, options []byte, phase *string) (*call, erro
 	return c, r.checkDeclared(&c.request)
 }
 
-func (r *Run) readOptions(c *call) (labelled bool, err error) {
+func (r *Run) readOptions(c *call) (err error) {
 	req := &c.request
 	if req.Options == nil {
-		return false, nil
+		return nil
 	}
 	options := gjson.ParseBytes(req.Options)
 	if !options.IsObject() {
-		return false, Errorf(ErrInvalidArgument, "agent() takes an object as its options, such as {label: 'scan'}")
+		return Errorf(ErrInvalidArgument, "agent() takes an object as its options, such as {label: 'scan'}")
 	}
 	for key := range options.ForEach {
 		if !slices.Contains(r.rules.options, key.Str) {
-			return false, Errorf(ErrUnsupportedOption, "agent() has no option %.80q; the options are %s", key.Str, strings.Join(r.rules.options, ", "))
+			return Errorf(ErrUnsupportedOption, "agent() has no option %.80q; the options are %s", key.Str, strings.Join(r.rules.options, ", "))
 		}
 	}
 	for key, value := range options.ForEach {
-		labelled = labelled || key.Str == "label"
 		if key.Str == "schema" {
 			req.Schema = []byte(value.Raw)
 		} else if err := r.readString(c, key.Str, value); err != nil {
-			return false, err
+			return err
 		}
 	}
 	if req.Schema != nil {
 		c.schema, err = r.compile(req.Schema)
 	}
-	return labelled, err
+	return err
 }
 
 func (r *Run) readString(c *call, option string, value gjson.Result) error {
@@ -97,7 +96,7 @@ func (r *Run) readString(c *call, option string, value gjson.Result) error {
 	}
 	switch req := &c.request; option {
 	case "label":
-		req.Label = text
+		req.Label, c.labelled = text, true
 	case "phase":
 		c.phase = &text
 	case "provider":
@@ -203,7 +202,7 @@ func (r *Run) admitCall(c *call) error {
 }
 
 func (c *call) event(kind EventType) Event {
-	return Event{Type: kind, Seq: c.seq, Label: c.request.Label, Phase: c.phase, Replayed: c.replayed}
+	return Event{Type: kind, Seq: c.seq, Label: c.request.Label, Unlabelled: !c.labelled, Phase: c.phase, Replayed: c.replayed}
 }
 
 func (c *call) ended(outcome Outcome) Event {

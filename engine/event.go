@@ -38,10 +38,12 @@ type Event struct {
 	Message string `json:"message,omitzero"` // log, and a failed agent-end
 
 	// On agent-start and agent-end.
-	Seq      int     `json:"seq,omitzero"`
-	Label    string  `json:"label,omitzero"`
-	Phase    *string `json:"phase,omitzero"` // nil outside any phase
-	Replayed bool    `json:"replayed,omitzero"`
+	Seq   int     `json:"seq,omitzero"`
+	Label string  `json:"label,omitzero"`
+	Phase *string `json:"phase,omitzero"` // nil outside any phase
+	// Unlabelled says that the script gave no label, so Label is the start of the prompt.
+	Unlabelled bool `json:"-"`
+	Replayed   bool `json:"replayed,omitzero"`
 
 	Outcome Outcome `json:"outcome,omitzero"` // agent-end
 	Reason  Reason  `json:"reason,omitzero"`  // a failed agent-end

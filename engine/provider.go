@@ -18,7 +18,8 @@ type Provider interface {
 // A Child is a running agent.
 type Child interface {
 	// Wait is called once. The child's own failure is a result (see [Failed]);
-	// an error means that the provider broke, and is AGENT_RESULT.
+	// an error means that the provider broke, and is AGENT_RESULT, with the
+	// same exceptions as an error from Start.
 	Wait() (AgentResult, error)
 	// Close is called exactly once: after Wait returns, or while it is still
 	// blocked if the child's context has ended.

@@ -60,7 +60,7 @@ func record(sink Sink, tenant, runID string, agents int) {
 	}
 	emit(engine.Event{Type: engine.EventStart, Meta: &engine.Meta{Name: "name", Description: "SECRET"}})
 	for seq := 1; seq <= agents; seq++ {
-		emit(engine.Event{Type: engine.EventAgentStart, Seq: seq, Label: "SECRET", Phase: new(strings.Repeat("phase ", 50))})
+		emit(engine.Event{Type: engine.EventAgentStart, Seq: seq, Label: "SECRET", Unlabelled: true, Phase: new(strings.Repeat("phase ", 50))})
 		emit(engine.Event{Type: engine.EventLog, Message: "SECRET"})
 		emit(engine.Event{Type: engine.EventAgentEnd, Seq: seq, Outcome: engine.OutcomeFailed, Message: "SECRET"})
 	}
@@ -78,6 +78,13 @@ func TestRecordsHoldNoContentAndBoundedNames(t *testing.T) {
 	assert.NotContains(t, fmt.Sprintf("%+v", got), "SECRET")
 	assert.Len(t, []rune(got[1].Phase), maxTextChars)
 	assert.Equal(t, engine.ErrScript, got[3].Code)
+}
+
+func TestALabelThatTheScriptGaveIsRecorded(t *testing.T) {
+	var got Record
+	sink := SinkFunc(func(r Record) error { got = r; return nil })
+	NewRecorder(sink, slog.Default(), engine.Parent{}, "").OnEvent(engine.Event{Type: engine.EventAgentStart, Seq: 1, Label: "scan"})
+	assert.Equal(t, "scan", got.Label)
 }
 
 func TestAFailedAppendLeavesAValidPrefix(t *testing.T) {

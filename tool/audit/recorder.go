@@ -41,8 +41,10 @@ func (rec *Recorder) OnEvent(e engine.Event) {
 	case engine.EventStart:
 		r.Type, r.Name, r.ParentID, r.ResumedFrom = RunStart, bounded(e.Meta.Name), rec.parent.ID, rec.resumedFrom
 	case engine.EventAgentStart:
-		// No label: an event does not say when that is only the start of the prompt.
 		r.Type, r.Replayed = AgentStart, e.Replayed
+		if !e.Unlabelled { // a prompt may open with a secret
+			r.Label = bounded(e.Label)
+		}
 		if e.Phase != nil {
 			r.Phase = bounded(*e.Phase)
 		}
