@@ -6,6 +6,7 @@ import (
 
 	"github.com/corral-run/corral/internal/wtf8"
 	"github.com/corral-run/corral/quickjs"
+	"github.com/corral-run/corral/sandbox"
 )
 
 // Rules are the switches of a dialect.
@@ -41,7 +42,7 @@ var errReturned = errors.New("the script has returned")
 // Open parses a script, and runs none of it. The script must be closed.
 func (w *World) Open(body string, host Host, cfg Config) (s *Script, err error) {
 	s = &Script{world: w, host: host, cfg: cfg}
-	if s.vm, err = w.snapshot.Start(governor{s}, s.hostCall, cfg.MaxGrowth); err != nil {
+	if s.vm, err = w.snapshot.Start(governor{host, s}, s.hostCall, cfg.MaxGrowth); err != nil {
 		return nil, err
 	}
 	if s.body, err = s.vm.CompileBody(body, 0); err != nil {
@@ -55,15 +56,16 @@ func (w *World) Open(body string, host Host, cfg Config) (s *Script, err error) 
 }
 
 // governor also stops what is left running once the script has ended.
-type governor struct{ *Script }
-
-func (g governor) Grow(bytes int64) error { return g.host.Grow(bytes) }
+type governor struct {
+	sandbox.Governor
+	script *Script
+}
 
 func (g governor) Tick() error {
-	if g.ended != nil {
-		return g.ended
+	if g.script.ended != nil {
+		return g.script.ended
 	}
-	return g.host.Tick()
+	return g.Governor.Tick()
 }
 
 // Start takes the first step. Args is valid JSON, or nil for undefined. Like

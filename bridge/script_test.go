@@ -39,6 +39,7 @@ func (r *recorder) Workflow(name string, args []byte) (int, error) {
 func (r *recorder) Phase(_ int, title string) error { return r.Log(title) }
 func (r *recorder) Log(message string) error        { r.texts = append(r.texts, message); return nil }
 func (*recorder) Grow(int64) error                  { return nil }
+func (*recorder) Shrink(int64)                      {}
 func (*recorder) Spent() int64                      { return 0 }
 
 const outputBytes = 256

@@ -11,6 +11,8 @@ func (h scriptHost) Tick() error { return h.meter.tick() }
 
 func (h scriptHost) Grow(bytes int64) error { return h.account.Grow(h.ctx, bytes) }
 
+func (h scriptHost) Shrink(bytes int64) { h.account.Shrink(bytes) }
+
 func (h scriptHost) Spent() int64 {
 	h.mu.Lock()
 	defer h.mu.Unlock()

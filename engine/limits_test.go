@@ -98,6 +98,12 @@ func TestWhatTheHostHoldsCountsAsMemory(t *testing.T) {
 	require.Less(t, res.PeakMemory, int64(12<<20), "answered calls are refunded")
 }
 
+func TestAWaitingRunIsChargedOnlyItsReservation(t *testing.T) {
+	h := newHost(t, nil, engine.Config{})
+	h.start(engine.Request{Script: "const f = (n) => n && f(n - 1); f(1000); await agent('hang')"}).until(engine.EventAgentStart)
+	eventually(t, func() bool { return h.Stats().Memory < 400<<10 })
+}
+
 func TestOutputAtTheLimitPasses(t *testing.T) {
 	h := newHost(t, nil, engine.Config{Limits: engine.Limits{OutputBytes: 100}})
 	requireValue(t, `"`+strings.Repeat("r", 98)+`"`, h.run(`

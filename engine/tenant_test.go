@@ -49,7 +49,7 @@ func TestGrowthFailsOnlyItsOwnTenant(t *testing.T) {
 	h := newHost(t, open.provider(), engine.Config{TenantQuota: engine.Quota{Memory: 20 << 20}})
 	held := h.start(hoarding("greedy", "15")).until(engine.EventAgentStart)
 	requireFault(t, h.start(hoarding("greedy", "10")).finish().Err, engine.ErrMemoryLimit, "tenant's share")
-	requireFault(t, h.start(as("greedy", "const f = (n) => n && f(n - 1); f(1000)")).finish().Err, engine.ErrStackLimit)
+	requireFault(t, h.start(as("greedy", "const f = (n) => n && f(n - 1); f(1000)")).finish().Err, engine.ErrMemoryLimit, "tenant's share")
 	other := h.start(hoarding("other", "15"))
 	close(open)
 	requireValue(t, "15", other.finish())

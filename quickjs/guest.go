@@ -104,6 +104,7 @@ type unmetered struct{}
 
 func (unmetered) Tick() error      { return nil }
 func (unmetered) Grow(int64) error { return nil }
+func (unmetered) Shrink(int64)     {}
 
 // ambientGlobals are what the binary adds to the language. Atomics can block,
 // and the origin of performance would be the snapshot's.

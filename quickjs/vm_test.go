@@ -166,9 +166,11 @@ func TestCompileBody(t *testing.T) {
 	require.Equal(t, []int{3, 1}, []int{at.Unit, at.Line})
 }
 
-type charges struct{ bytes int64 }
+type charges struct {
+	unmetered
+	bytes int64
+}
 
-func (*charges) Tick() error          { return nil }
 func (c *charges) Grow(n int64) error { c.bytes += n; return nil }
 
 // The native stack is wazero's, so its cost is an estimate that this keeps true.

@@ -12,7 +12,9 @@ const (
 	// freeStack is the depth that is part of any instance's fixed cost.
 	freeStack = 4 << 10
 	// stackStep is how much more is granted at a time.
-	stackStep = 8 << 10
+	stackStep = 2 << 10
+	// deepStack is the depth, some 200 JavaScript calls, from which a refusal may be the stack's fault.
+	deepStack = 64 << 10
 	// stackMargin is for leaf functions, which use the stack without moving its pointer.
 	stackMargin = 4 << 10
 	// stackCost is the bytes charged for each byte of C stack. wazero keeps a
@@ -30,7 +32,7 @@ func (i *Instance) deepen(stack []uint64) error {
 	if uint32(depth) > i.stackCharged {
 		granted := min(uint32(depth)+stackStep, stackBytes-stackMargin)
 		if err := i.governor.Grow(int64(granted-i.stackCharged) * stackCost); err != nil {
-			if int(granted)*stackCost > i.Growth() { // blame the larger part
+			if granted > deepStack && int(granted)*stackCost > i.Growth() {
 				return fmt.Errorf("%w: %w", ErrStack, err)
 			}
 			return err

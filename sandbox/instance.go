@@ -168,6 +168,8 @@ func (i *Instance) Suspend() {
 	if i.machine != nil && i.err == nil {
 		i.patches = i.image.diff(i.memory.bytes)
 		i.release()
+		i.governor.Shrink(int64(i.stackCharged-freeStack) * stackCost)
+		i.stackCharged = freeStack
 	}
 }
 

@@ -37,6 +37,8 @@ type Governor interface {
 	Tick() error
 	// Grow is called before the guest's memory or stacks take more bytes.
 	Grow(bytes int64) error
+	// Shrink is called when some of those bytes are given up early.
+	Shrink(bytes int64)
 }
 
 // Imports answers the guest's calls of granted imports, which it gets by their

@@ -30,6 +30,8 @@ func spend(left *int64, n int64) error {
 func (b *budget) Tick() error        { return spend(&b.ticks, 1) }
 func (b *budget) Grow(n int64) error { return spend(&b.bytes, n) }
 
+func (b *budget) Shrink(n int64) { b.bytes += n }
+
 func compileGuest(t testing.TB, cacheDir string) *Image {
 	cfg := Config{Wasm: guest.Module(), Granted: []string{guest.Granted}, CacheDir: cacheDir}
 	for f := range uint32(guest.Functions) {
@@ -94,10 +96,12 @@ func TestStackIsBoundedAndCharged(t *testing.T) {
 		require.ErrorIs(t, err, ErrStack)
 		require.InEpsilon(t, stackBytes*stackCost, math.MaxInt64-g.bytes, 0.02)
 
-		_, err = start(t, img, &budget{ticks: 1000, bytes: 1 << 20}).Call(entry)
+		_, err = start(t, img, &budget{ticks: 1000, bytes: 8 << 20}).Call(entry)
 		require.ErrorIs(t, err, ErrStack)
 		require.ErrorIs(t, err, errEnough)
 	}
+	_, err := start(t, img, &budget{ticks: 1000}).Call(guest.Alloca, 2*freeStack)
+	require.Equal(t, errEnough, err, "a shallow stack is not to blame")
 	for _, size := range []uint64{stackBytes, 1 << 30} {
 		_, err := start(t, img, plenty()).Call(guest.Alloca, size)
 		require.ErrorIs(t, err, ErrStack)
@@ -148,6 +152,7 @@ func TestSuspendKeepsOnlyItsOwnState(t *testing.T) {
 		call(t, i, guest.Store, guest.DataAt, 0)
 		call(t, i, guest.Store, img.size+100, 7)
 		charged, runtime := g.bytes, i.runtime
+		call(t, i, guest.Alloca, 100_000)
 		i.Suspend()
 		require.Nil(t, i.Memory())
 		require.Len(t, i.patches, 2)
@@ -160,7 +165,7 @@ func TestSuspendKeepsOnlyItsOwnState(t *testing.T) {
 		require.Equal(t, 0, call(t, i, guest.Load, guest.DataAt))
 		require.Equal(t, 7, call(t, i, guest.Load, img.size+100))
 		require.Equal(t, 0, call(t, i, guest.Load, 500))
-		require.Equal(t, charged, g.bytes, "waking is not growth")
+		require.Equal(t, charged, g.bytes, "the stack is refunded, and waking is not growth")
 		require.NotSame(t, runtime, i.runtime)
 	})
 }
