@@ -31,6 +31,11 @@ func compileCached(wasm []byte, dir string) (*module, error) {
 	if err := makePrivate(dir); err != nil {
 		return nil, err
 	}
+	// A folder for each module, so that what other versions left is not read.
+	dir = filepath.Join(dir, fmt.Sprintf("%08x", crc32.ChecksumIEEE(wasm)))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
 	sound := map[string]bool{}
 	err := eachCached(dir, func(path string) error {
 		if seal, err := sealOf(path); err == nil && exists(seal) {

@@ -1,7 +1,5 @@
 package rewrite
 
-import "fmt"
-
 type edge struct{ caller, callee uint32 }
 
 // callGraph finds calls such that every recursion must pass through one: the
@@ -12,30 +10,22 @@ type callGraph struct {
 	callsIndirectly []bool // by function, at any depth
 }
 
-func analyse(m *module) (callGraph, error) {
+func analyse(m *module) callGraph {
 	callees := make([][]uint32, len(m.functions))
 	callers := make([][]uint32, len(m.functions))
 	var indirect []uint32
 	for i, f := range m.functions {
-		if f.body == nil {
-			continue
-		}
-		r := reader{rest: f.body}
-		r.locals()
-		for in := range r.instructions(m) {
-			switch in.op {
+		for _, s := range f.sites {
+			switch s.op {
 			case opCall:
-				callees[i] = append(callees[i], uint32(in.operand))
-				callers[in.operand] = append(callers[in.operand], uint32(i))
+				callees[i] = append(callees[i], s.operand)
+				callers[s.operand] = append(callers[s.operand], uint32(i))
 			case opCallIndirect:
 				indirect = append(indirect, uint32(i))
 			}
 		}
-		if r.err != nil {
-			return callGraph{}, fmt.Errorf("function %d: %w", i, r.err)
-		}
 	}
-	return callGraph{backEdges(callees), reachable(callers, indirect)}, nil
+	return callGraph{backEdges(callees), reachable(callers, indirect)}
 }
 
 func backEdges(next [][]uint32) map[edge]bool {

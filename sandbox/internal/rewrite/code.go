@@ -17,7 +17,8 @@ func (c code) getGlobal(g byte) code { return c.op(opGlobalGet, g) }
 func (c code) setGlobal(g byte) code { return c.op(opGlobalSet, g) }
 func (c code) when() code            { return c.op(opIf, noResult) }
 func (c code) section(id byte, n int, items code) code {
-	return c.op(id).sized(append(code{}.count(n), items...))
+	count := code{}.count(n)
+	return c.op(id).count(len(count) + len(items)).op(count...).op(items...)
 }
 
 func (c code) constant(n int32) code {

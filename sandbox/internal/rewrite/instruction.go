@@ -1,7 +1,5 @@
 package rewrite
 
-import "iter"
-
 const (
 	opUnreachable  = 0x00
 	opNop          = 0x01
@@ -50,61 +48,100 @@ const (
 	noResult = 0x40 // a block type
 )
 
-type instruction struct {
-	op      byte
-	operand int64  // the first, where the rewrite needs it
-	raw     []byte // the whole encoding
+// A site is an instruction that the rewrite changes or adds to.
+type site struct {
+	start, end uint32 // in the function's body
+	op         byte
+	operand    uint32
 }
 
-// locals reads the declarations that open a function's body, and returns their encoding.
-func (r *reader) locals() []byte {
-	start := r.rest
-	r.each(func() {
-		r.u32()
-		r.byte()
-	})
-	return start[:len(start)-len(r.rest)]
-}
+// plainOperands has the number of LEB128 operands, plus one, of each instruction
+// that is copied unread. It is an allow-list: an unknown one could run unmetered.
+var plainOperands = func() (table [256]byte) {
+	for _, op := range []byte{opUnreachable, opNop, opElse, opEnd, opReturn, opDrop, opSelect} {
+		table[op] = 1
+	}
+	for op := opFirstNumeric; op <= opLastNumeric; op++ {
+		table[op] = 1
+	}
+	for _, op := range []byte{opBlock, opIf, opBr, opBrIf, opLocalGet, opLocalSet, opLocalTee, opMemorySize, opMemoryGrow, opI32Const, opI64Const} {
+		table[op] = 2
+	}
+	for op := opFirstAccess; op <= opLastAccess; op++ {
+		table[op] = 3
+	}
+	return table
+}()
 
-// instructions reads the rest of a body. It is an allow-list: an instruction
-// that it does not know could run unmetered. Indices are checked here because
-// the rewrite adds functions and a global that the guest must not reach.
-func (r *reader) instructions(m *module) iter.Seq[instruction] {
-	return func(yield func(instruction) bool) {
-		for len(r.rest) > 0 {
-			start := r.rest
-			op := r.byte()
-			operand := r.operands(m, op)
-			if r.err != nil || !yield(instruction{op, operand, start[:len(start)-len(r.rest)]}) {
-				return
+// skipPlain returns the offset of the first instruction from at that is not
+// plain, and the offset of the last but one before it.
+func skipPlain(body []byte, at int) (next, lastButOne int) {
+	last, lastButOne := at, at
+	for at < len(body) {
+		operands := plainOperands[body[at]]
+		if operands == 0 {
+			break
+		}
+		lastButOne, last = last, at
+		for at++; operands > 1 && at < len(body); at++ {
+			if body[at] < 0x80 {
+				operands--
 			}
 		}
 	}
+	return at, lastButOne
 }
 
-func (r *reader) operands(m *module, op byte) (first int64) {
-	switch op {
-	case opUnreachable, opNop, opElse, opEnd, opReturn, opDrop, opSelect:
-	case opBlock, opLoop, opIf, opI32Const, opI64Const:
-		return r.signed()
-	case opBr, opBrIf, opLocalGet, opLocalSet, opLocalTee, opMemorySize, opMemoryGrow:
+// scan finds the sites in a function's body. Indices are checked here because
+// the rewrite adds functions and globals that the guest must not reach.
+func (m *module) scan(body []byte) (sites []site, err error) {
+	r := reader{rest: body}
+	r.each(func() { // the locals
 		r.u32()
+		r.byte()
+	})
+	for r.err == nil {
+		start, lastButOne := skipPlain(body, len(body)-len(r.rest))
+		if r.rest = body[start:]; len(r.rest) == 0 {
+			break
+		}
+		op := r.byte()
+		operand, changes := m.operands(&r, op)
+		if changes && (op != opGlobalSet || !isEpilogue(body[lastButOne:start])) {
+			sites = append(sites, site{uint32(start), uint32(len(body) - len(r.rest)), op, operand})
+		}
+	}
+	return sites, r.err
+}
+
+// isEpilogue recognises the adding of a positive constant, which needs no check of the stack.
+func isEpilogue(code []byte) bool {
+	r := reader{rest: code}
+	return r.byte() == opI32Const && r.signed() > 0 && r.byte() == opI32Add
+}
+
+func (m *module) operands(r *reader, op byte) (first uint32, changes bool) {
+	switch op {
+	case opLoop:
+		r.signed()
+		return 0, true
+	case opCall:
+		return r.index(len(m.functions)), true
+	case opCallIndirect:
+		first = r.index(len(m.types))
+		r.index(1) // the table
+		return first, true
+	case opGlobalGet, opGlobalSet:
+		return r.index(m.globals), op == opGlobalSet
 	case opBrTable:
 		r.each(func() { r.u32() })
 		r.u32()
-	case opCall:
-		return int64(r.index(len(m.functions)))
-	case opCallIndirect:
-		first = int64(r.index(len(m.types)))
-		r.index(1) // the table
-	case opGlobalGet, opGlobalSet:
-		r.index(m.globals)
 	case opF32Const:
 		r.bytes(4)
 	case opF64Const:
 		r.bytes(8)
 	case opMisc:
-		switch first = int64(r.u32()); {
+		switch first = r.u32(); {
 		case first == miscMemoryCopy:
 			r.bytes(2)
 		case first == miscMemoryFill:
@@ -112,14 +149,9 @@ func (r *reader) operands(m *module, op byte) (first int64) {
 		case first > miscLastTrunc:
 			r.unsupported("instruction 0xfc %d", first)
 		}
+		return first, first > miscLastTrunc
 	default:
-		switch {
-		case opFirstAccess <= op && op <= opLastAccess:
-			r.u32()
-			r.u32()
-		case op < opFirstNumeric || op > opLastNumeric:
-			r.unsupported("instruction %#x", op)
-		}
+		r.unsupported("instruction %#x", op)
 	}
-	return first
+	return 0, false
 }

@@ -49,36 +49,28 @@ func descendBody() code {
 
 // meter returns the body of function f with its checks in place.
 func (w *rewriter) meter(f uint32) code {
-	r := reader{rest: w.functions[f].body}
-	c := append(make(code, 0, len(r.rest)*5/4), r.locals()...)
-	var last, beforeLast instruction
-	for in := range r.instructions(w.module) {
-		switch operand := uint32(in.operand); {
-		case in.op == opLoop:
-			c = c.op(in.raw...).burn(one)
-		case in.op == opCall && w.graph.closesCycle[edge{f, operand}]:
-			c = w.guardedCall(c, operand)
-		case in.op == opCall:
-			c = c.call(w.index[operand])
-		case in.op == opCallIndirect:
-			c = c.call(w.dispatcher(w.types[operand]))
-		case in.op == opGlobalSet && !raises(beforeLast, last):
-			c = c.op(in.raw...).checkStack()
-		case in.op == opMisc && operand == miscMemoryCopy:
+	original, copied := w.functions[f].body, uint32(0)
+	c := make(code, 0, len(original)*5/4)
+	for _, s := range w.functions[f].sites {
+		c, copied = c.op(original[copied:s.start]...), s.end
+		switch {
+		case s.op == opLoop:
+			c = c.op(original[s.start:s.end]...).burn(one)
+		case s.op == opGlobalSet:
+			c = c.setGlobal(stackPointer).checkStack()
+		case s.op == opCall && w.graph.closesCycle[edge{f, s.operand}]:
+			c = w.guardedCall(c, s.operand)
+		case s.op == opCall:
+			c = c.call(w.index[s.operand])
+		case s.op == opCallIndirect:
+			c = c.call(w.dispatcher(w.types[s.operand]))
+		case s.operand == miscMemoryCopy:
 			c = c.call(w.copy)
-		case in.op == opMisc && operand == miscMemoryFill:
+		case s.operand == miscMemoryFill:
 			c = c.call(w.fill)
-		default:
-			c = c.op(in.raw...)
 		}
-		last, beforeLast = in, last
 	}
-	return c
-}
-
-// raises recognises an epilogue, which needs no check.
-func raises(amount, arithmetic instruction) bool {
-	return amount.op == opI32Const && amount.operand > 0 && arithmetic.op == opI32Add
+	return c.op(original[copied:]...)
 }
 
 // The parameters of memory.copy and memory.fill.

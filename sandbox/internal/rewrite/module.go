@@ -35,9 +35,10 @@ const maxTable = 1 << 16
 type signature struct{ params, results string }
 
 type function struct {
-	name string // of an import, as module.field
-	typ  uint32
-	body []byte // nil for an import
+	name  string // of an import, as module.field
+	typ   uint32
+	body  []byte // nil for an import
+	sites []site
 }
 
 // module is what a C compiler's output consists of: imported functions, one
@@ -147,7 +148,12 @@ func (m *module) readBodies(r *reader) {
 			r.fail(errors.New("more bodies than functions"))
 			return
 		}
-		m.functions[next].body = r.sized()
+		f := &m.functions[next]
+		f.body = r.sized()
+		var err error
+		if f.sites, err = m.scan(f.body); err != nil {
+			r.fail(fmt.Errorf("function %d: %w", next, err))
+		}
 		next++
 	})
 }

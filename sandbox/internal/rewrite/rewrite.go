@@ -9,6 +9,7 @@
 package rewrite
 
 import (
+	"encoding/binary"
 	"fmt"
 	"slices"
 )
@@ -72,11 +73,7 @@ func Rewrite(wasm []byte, opts Options) (Output, error) {
 	if err != nil {
 		return Output{}, err
 	}
-	graph, err := analyse(m)
-	if err != nil {
-		return Output{}, err
-	}
-	w := &rewriter{module: m, graph: graph, index: make([]uint32, len(m.functions)), dispatchers: map[signature]uint32{}}
+	w := &rewriter{module: m, graph: analyse(m), index: make([]uint32, len(m.functions)), dispatchers: map[signature]uint32{}}
 	if err := w.number(opts.Granted); err != nil {
 		return Output{}, err
 	}
@@ -143,7 +140,12 @@ func (w *rewriter) typeOf(sig signature) uint32 {
 }
 
 func (w *rewriter) encode(entry, stackTop, freeStack uint32) []byte {
-	var signatures, imports, declarations, bodies, globals code
+	var signatures, imports, declarations, globals code
+	size := 0
+	for _, f := range w.output {
+		size += binary.MaxVarintLen32 + len(f.body)
+	}
+	bodies := make(code, 0, size)
 	for _, sig := range w.types {
 		signatures = signatures.op(0x60).name(sig.params).name(sig.results)
 	}
