@@ -29,6 +29,7 @@ const maxDepth = 2
 // agents is the chosen source, with the settings that it was made from.
 type agents struct {
 	*settings
+	flag        string // that chose it, such as --exec
 	provider    engine.Provider
 	permissions provider.Permissions
 	rehearsal   *dryrun.Provider // set for --dry-run
@@ -44,17 +45,17 @@ func (a *app) openAgents(opts *options) (*agents, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := opts.checkSource(s.file); err != nil {
+	h := &agents{settings: s}
+	if h.flag, err = opts.chosenSource(s.file); err != nil {
 		return nil, err
 	}
-	h := &agents{settings: s}
 	if h.dir, err = os.Getwd(); err != nil {
 		return nil, err
 	}
 	switch {
 	case opts.dryRun:
 		h.rehearsal = dryrun.New()
-		h.provider = h.rehearsal
+		h.provider = rehearsal{h.rehearsal}
 	case opts.exec != "" || opts.provider != "":
 		h.provider, err = s.localProvider(opts)
 	default:
@@ -69,8 +70,8 @@ func (a *app) openAgents(opts *options) (*agents, error) {
 
 var providerFlags = []string{"model", "base-url", "allow-write", "allow-shell"}
 
-// checkSource requires exactly one source, and no flag that it would ignore.
-func (o *options) checkSource(file *config.File) error {
+// chosenSource requires exactly one source, and no flag that it would ignore.
+func (o *options) chosenSource(file *config.File) (flag string, err error) {
 	type choice struct {
 		flag, operand, help string
 		chosen              bool
@@ -102,13 +103,13 @@ func (o *options) checkSource(file *config.File) error {
 	}
 	switch {
 	case len(chosen) == 0:
-		return errors.New(menu)
+		return "", errors.New(menu)
 	case len(chosen) > 1:
-		return fmt.Errorf("%s each choose where agents come from: give only one", strings.Join(chosen, " and "))
+		return "", fmt.Errorf("%s each choose where agents come from: give only one", strings.Join(chosen, " and "))
 	case o.provider == "":
-		return cmp.Or(inapplicable, o.refuseAny("goes only with --provider", providerFlags...))
+		return chosen[0], cmp.Or(inapplicable, o.refuseAny("goes only with --provider", providerFlags...))
 	}
-	return inapplicable
+	return chosen[0], inapplicable
 }
 
 // localProvider returns the agents of --exec or --provider.

@@ -52,7 +52,7 @@ func (a *app) openHost(opts *options, configure func(*settings) engine.Config) (
 	}
 	h := &host{agents: agents, runner: tool.Runner{Logger: a.logger}}
 	cfg := configure(h.settings)
-	cfg.Providers = map[string]engine.Provider{"agents": h.provider}
+	cfg.Providers = map[string]engine.Provider{h.flag: h.provider}
 	if h.runner.Engine, err = a.newEngine(cfg); err == nil {
 		err = a.attachState(h, opts)
 	}

@@ -14,12 +14,8 @@ import (
 	"github.com/corral-run/corral/tool"
 )
 
-const (
-	dryRunNotice = "This is a dry run: no real agent runs, and every answer is a placeholder."
-
-	// maxListed failures keep a summary on one screen. --json has them all.
-	maxListed = 10
-)
+// maxListed failures keep a summary on one screen. --json has them all.
+const maxListed = 10
 
 // An outcome is all that there is to say of a run.
 type outcome struct {

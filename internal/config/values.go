@@ -16,10 +16,12 @@ import (
 // could mean none, no limit or the default.
 type Value[T unit[T]] struct{ n T }
 
-// The kinds of [Value].
 type (
-	Count    = Value[count]
-	Size     = Value[size]
+	// Count is a whole number.
+	Count = Value[count]
+	// Size is a number of bytes.
+	Size = Value[size]
+	// Duration is a length of time.
 	Duration = Value[duration]
 )
 

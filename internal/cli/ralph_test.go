@@ -1,0 +1,75 @@
+//go:build unix
+
+package cli
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/tidwall/gjson"
+)
+
+const (
+	continues = `{"status":"continue","summary":"s","evidence":[],"nextSteps":["more"],"blocker":""}`
+	completes = `{"status":"complete","summary":"s","evidence":["e"],"nextSteps":[],"blocker":""}`
+	isBlocked = `{"status":"blocked","summary":"s","evidence":[],"nextSteps":[],"blocker":"b"}`
+)
+
+func echo(text string) string { return fmt.Sprintf("echo '%s'", text) }
+
+func TestRalphClaimsTooEarlyAndEndsVerified(t *testing.T) {
+	workspace(t, map[string]string{
+		// One file a round. It forgets the third until it is told of it.
+		"worker.sh": fmt.Sprintf(`prompt=$(cat); echo "$prompt" >> prompts
+			if [ ! -e a.txt ]; then echo one > a.txt; %s; exit; fi
+			echo two > b.txt
+			case "$prompt" in *"c.txt is missing"*) echo three > c.txt;; esac
+			%s`, echo(continues), echo(completes)),
+		"judge.sh": `echo >> checks; for f in a b c; do test -s $f.txt || { echo "$f.txt is missing"; exit 1; }; done`,
+	})
+	args := []string{"ralph", "Write three files", "--exec", "sh worker.sh", "--verify", "sh judge.sh", "--json"}
+	r := corral(args...)
+	rep := r.report(t, 0)
+	assert.JSONEq(t, `{"status":"complete","roundsStarted":3,"verified":true,"report":`+completes+`}`, string(rep.Value))
+	assert.Equal(t, "one\ntwo\nthree\n", contents(t, "a.txt")+contents(t, "b.txt")+contents(t, "c.txt"))
+	assert.Len(t, contents(t, "checks"), 2)
+	assert.NotContains(t, contents(t, "prompts"), "judge.sh")
+	assert.Regexp(t, `(?s)The check failed.*The check passed.*verified`, r.stderr)
+	assert.NotContains(t, r.stderr, "cannot write")
+	assert.Regexp(t, `^ID .*\n`+*rep.RunID+` .* complete +3 .*\n$`, corral("runs").exits(t, 0))
+
+	// The check runs afresh, and now passes at the first claim.
+	resumed := corral(append(args, "--resume", *rep.RunID)...).report(t, 0)
+	assert.Equal(t, 2, resumed.AgentsReplayed)
+	assert.Len(t, contents(t, "checks"), 3)
+}
+
+func TestRalphExitStatuses(t *testing.T) {
+	workspace(t, nil)
+	for _, c := range []struct {
+		flags  []string
+		status int
+		want   string
+	}{
+		{[]string{"--exec", echo(completes), "--max-rounds", "1"}, exitCompleted, `["complete",1]`},
+		{[]string{"--exec", echo(completes), "--max-rounds", "5000"}, exitCompleted, `["complete",1]`},
+		{[]string{"--exec", echo(isBlocked)}, exitUnfinished, `["blocked",1]`},
+		{[]string{"--exec", echo(continues)}, exitUnfinished, `["budget-limited",64]`},
+		{[]string{"--exec", echo(continues), "--max-agents", "2"}, exitUnfinished, `["budget-limited",2]`},
+		{[]string{"--exec", echo(completes), "--max-rounds", "2", "--verify", "false"}, exitUnfinished, `["budget-limited",2]`},
+		{[]string{"--exec", "false"}, exitFailed, `[]`},
+		{[]string{"--exec", echo(completes), "--verify", "sleep 60", "--timeout", "100ms"}, exitCancelled, `[]`},
+	} {
+		r := corral(append([]string{"ralph", "go"}, c.flags...)...)
+		assert.Equal(t, c.want, gjson.Get("["+r.exits(t, c.status)+"]", "[0.status,0.roundsStarted]").Raw, c.flags)
+		assert.NotContains(t, r.stderr, "verified")
+	}
+}
+
+func TestRalphRehearses(t *testing.T) {
+	workspace(t, nil)
+	r := corral("ralph", "go", "--dry-run", "--max-rounds", "2", "--json")
+	assert.Contains(t, string(r.report(t, 0).Value), `"summary":"[dry run]`)
+	assert.Contains(t, r.stderr, "nothing real ran")
+}
