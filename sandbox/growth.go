@@ -25,6 +25,7 @@ const (
 
 // deepen hears that the C stack has passed its floor, and returns a new one.
 func (i *Instance) deepen(stack []uint64) error {
+	i.native.follow(i.frames[0].enter)
 	depth := int64(i.image.stackTop) - int64(int32(stack[0]))
 	if depth < 0 || depth > stackBytes-stackMargin {
 		return ErrStack
@@ -54,7 +55,7 @@ func (allocator) Free() {}
 // Reallocate stops the guest where it may not grow. A refusal could be caught.
 func (a allocator) Reallocate(size uint64) []byte {
 	if size > uint64(a.size) {
-		a.abortOn(a.governor.Grow(int64(size) - int64(a.size)))
+		a.abortOn(a.governor.Grow(footprint(int64(size)) - footprint(int64(a.size))))
 		if size > uint64(a.maxSize) {
 			a.abortOn(ErrMemory)
 		}

@@ -40,6 +40,7 @@ type machine struct {
 	// An import may call back into the guest once, and needs its own native stack to do so.
 	frames [2]frame
 	depth  int
+	native nativeStack // of the first frame
 }
 
 type frame struct {
@@ -184,5 +185,9 @@ func (i *Instance) Close() {
 func (i *Instance) release() {
 	_ = i.runtime.Close(i.ctx) // only closing files can fail, and there are none
 	i.image.release(i.memory)
+	if i.stackCharged > freeStack {
+		i.native.follow(i.frames[0].enter)
+		i.native.follow(nil)
+	}
 	i.machine = nil
 }

@@ -6,6 +6,18 @@ type memory struct {
 	mapped bool // reserved from the system at its full size; otherwise on the Go heap
 }
 
+// hugeFrom is the size from which a memory may be backed by huge pages. A large
+// heap then takes far fewer faults, and a small one never pays for a huge page.
+const hugeFrom = 4 << 20
+
+// footprint is how much of a memory can be resident.
+func footprint(size int64) int64 {
+	if size > hugeFrom {
+		return size + hugePage
+	}
+	return size
+}
+
 // reserveMemory is a variable so that tests can refuse, as a system may.
 var reserveMemory = reserve
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"math"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -107,6 +108,21 @@ func TestStackIsBoundedAndCharged(t *testing.T) {
 		require.ErrorIs(t, err, ErrStack)
 	}
 	require.Equal(t, int(img.stackTop)-stackBytes/2, call(t, start(t, img, plenty()), guest.Alloca, stackBytes/2))
+}
+
+func TestNativeStackIsGivenBack(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux is advised")
+	}
+	i := start(t, compileGuest(t, ""), plenty())
+	_, err := i.Call(guest.Recurse)
+	require.ErrorIs(t, err, ErrStack)
+	stack := stackOf(i.frames[0].enter)
+	require.Greater(t, len(stack), largeNativeStack, "wazero has moved its stack")
+	used := stack[len(stack)-largeNativeStack:][:largeNativeStack/2]
+	require.False(t, bytes.Equal(used, make([]byte, len(used))))
+	i.Close()
+	require.True(t, bytes.Equal(used, make([]byte, len(used))))
 }
 
 func TestGrowthIsChargedAndCannotBeCaught(t *testing.T) {

@@ -2,4 +2,8 @@
 
 package sandbox
 
+const hugePage = 0
+
 func willGrow([]byte, int) {}
+
+func discard([]byte) {}
