@@ -1,0 +1,31 @@
+// The globals of a workflow script, for editors and `tsc --checkJs`. See scripts.md.
+
+interface AgentOptions {
+  label?: string
+  phase?: string
+  /** A JSON Schema of an object. The agent's answer is then that object. */
+  schema?: object
+  provider?: string
+  model?: string
+  /** The Claude Code dialect only. */
+  effort?: string
+  /** The Claude Code dialect only. */
+  agentType?: string
+  /** The Claude Code dialect only. */
+  isolation?: 'worktree'
+}
+
+/** Gives the agent's text or structured value, or null if it failed. */
+declare function agent(prompt: string, options?: AgentOptions): Promise<any>
+/** Waits for all. An item that throws is null. */
+declare function parallel(thunks: Array<() => unknown>): Promise<any[]>
+/** Lets each item flow through the stages by itself. An item that throws is null. */
+declare function pipeline<T>(items: T[], ...stages: Array<(previous: any, item: T, index: number) => unknown>): Promise<any[]>
+declare function phase(title: string): void
+declare function log(message: string): void
+declare const args: any
+
+/** The Claude Code dialect only. */
+declare const budget: { total: number | null; spent(): number; remaining(): number }
+/** The Claude Code dialect only. */
+declare function workflow(name: string, args?: unknown): Promise<any>
