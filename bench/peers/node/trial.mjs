@@ -1,0 +1,78 @@
+// Takes one trial of a Node peer, as ../../internal/trial does of a Go one.
+import assert from 'node:assert/strict'
+import { text } from 'node:stream/consumers'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { subjects } from './subjects.mjs'
+
+const LEAST_SAMPLES = 5
+const PARKED_RUNS = 5000 // or as many as fill PARKED_KIB
+const PARKED_KIB = 1 << 20
+
+/** @type {{kind: string, script: string, args: string, want: string, seconds: number}} */
+const trial = JSON.parse(await text(process.stdin))
+const subject = await subjects[process.argv[2]]()
+
+/** @param {() => Promise<number>} measure */
+async function sample(measure) {
+  /** @type {number[]} */
+  let ms = []
+  for (const [seconds, least] of [[0, 1], [trial.seconds / 10, 0], [trial.seconds, LEAST_SAMPLES]]) {
+    ms = []
+    for (const began = performance.now(); ms.length < least || performance.now() - began < seconds * 1000; ) ms.push(await measure())
+  }
+  return ms
+}
+
+/** @param {import('./subjects.mjs').Subject} subject */
+function trialsOf({ run, park, interruptible, takesValues }) {
+  const args = trial.args && takesValues ? JSON.parse(trial.args) : trial.args || undefined
+
+  async function cycle() {
+    const began = performance.now()
+    const value = await run(trial.script, args)
+    const took = performance.now() - began
+    assert.ok((takesValues ? JSON.stringify(value) : value) === trial.want, 'the value is wrong')
+    return took
+  }
+
+  /** @type {Record<string, () => Promise<number[]>>} */
+  const trials = {
+    time: () => sample(cycle),
+
+    async throughput() {
+      await cycle()
+      let runs = 0
+      const began = performance.now()
+      await Promise.all([0, 1].map(async () => {
+        for (; performance.now() - began < trial.seconds * 1000; runs++) await cycle()
+      }))
+      return [runs / ((performance.now() - began) / 1000)]
+    },
+
+    async parked() {
+      await park(trial.script)
+      const before = process.memoryUsage.rss()
+      const grownKiB = () => (process.memoryUsage.rss() - before) / 1024
+      let runs = 0
+      for (; runs < PARKED_RUNS && grownKiB() < PARKED_KIB; runs++) await park(trial.script)
+      return [grownKiB() / runs]
+    },
+
+    async cancel() {
+      if (!interruptible) return []
+      return sample(async () => {
+        const abort = new AbortController()
+        const ended = assert.rejects(run(trial.script, undefined, abort.signal))
+        await sleep(200) // long enough for a worker to start
+        const began = performance.now()
+        abort.abort()
+        await ended
+        return performance.now() - began
+      })
+    },
+  }
+  return trials
+}
+
+const samples = subject ? await trialsOf(subject)[trial.kind]() : []
+process.stdout.write(JSON.stringify(samples), () => process.exit(0)) // parked runs never end
