@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 	sdk "go.temporal.io/sdk/temporal"
 
@@ -54,17 +55,30 @@ func (c *child) attempt() (outcome, error) {
 
 // await runs the workflow to its end, and passes the child's cancellation on.
 func (a *attempt) await(ctx context.Context) (converter.RawValue, error) {
-	p := a.child.provider
-	timeout := 7 * 24 * time.Hour
-	if deadline, ok := a.child.ctx.Deadline(); ok {
-		timeout = min(max(time.Until(deadline), 0), timeout) + p.cfg.Lease
-	}
-	run, err := p.launch(ctx, a.id, runAgent, a.child.payload, timeout)
+	run, err := a.launch(ctx)
 	if err != nil {
 		return converter.RawValue{}, err
 	}
 	defer context.AfterFunc(a.child.ctx, func() { a.recall(ctx) })()
-	return p.collect(ctx, run)
+	return a.child.provider.collect(ctx, run)
+}
+
+func (a *attempt) launch(ctx context.Context) (client.WorkflowRun, error) {
+	c, p := a.child, a.child.provider
+	wanted, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(c.ctx, cancel)()
+	select {
+	case p.launching <- struct{}{}:
+		defer func() { <-p.launching }()
+	case <-wanted.Done():
+		return nil, context.Cause(wanted)
+	}
+	timeout := 7 * 24 * time.Hour
+	if deadline, ok := c.ctx.Deadline(); ok {
+		timeout = min(max(time.Until(deadline), 0), timeout) + p.cfg.Lease
+	}
+	return p.launch(ctx, wanted, a.id, runAgent, c.payload, timeout)
 }
 
 // recall cancels the workflow. It leaves a claimed child one lease in which to

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
@@ -23,31 +24,34 @@ func (p *Provider) pack(message request) (converter.RawValue, error) {
 	return payload, nil
 }
 
-// launch starts a workflow. The server ends it after timeout, should the host die.
-func (p *Provider) launch(ctx context.Context, id, name string, payload converter.RawValue, timeout time.Duration) (client.WorkflowRun, error) {
-	run, err := p.client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+// launch starts a workflow, which the server ends after timeout should the host
+// die. The end of wanted stops the retries but not a request in flight, whose
+// workflow might then start after it had been withdrawn.
+func (p *Provider) launch(ctx, wanted context.Context, id, name string, payload converter.RawValue, timeout time.Duration) (run client.WorkflowRun, err error) {
+	options := client.StartWorkflowOptions{
 		ID: id, TaskQueue: p.host, WorkflowExecutionTimeout: timeout, EnableEagerStart: true,
-	}, name, payload)
+		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE, // so a retry finds the first
+	}
+	err = persevere(wanted, func() (err error) {
+		run, err = p.client.ExecuteWorkflow(ctx, options, name, payload)
+		return err
+	})
 	if err != nil {
-		return nil, p.withdraw(ctx, id, err) // it may have started all the same
+		return nil, p.withdraw(wanted, id, err)
 	}
 	return run, nil
 }
 
 // collect waits for a workflow's result. It leaves none open.
 func (p *Provider) collect(ctx context.Context, run client.WorkflowRun) (reply converter.RawValue, err error) {
-	for {
-		if err = run.Get(ctx, &reply); err == nil || hasClosed(err) {
-			return reply, err
-		}
-		// How long the server may be away is for the watch to say.
-		if !isPassing(err) || !sleep(ctx, retryPause) {
-			return reply, p.withdraw(ctx, run.GetID(), err)
-		}
+	err = persevere(ctx, func() error { return run.Get(ctx, &reply) })
+	if err != nil && !hasClosed(err) {
+		err = p.withdraw(ctx, run.GetID(), err)
 	}
+	return reply, err
 }
 
-// withdraw terminates a workflow that err cut short, and returns the cause.
+// withdraw terminates a workflow that may be open after err, and returns the cause.
 func (p *Provider) withdraw(ctx context.Context, id string, err error) error {
 	cause := context.Cause(ctx)
 	if cause == nil {
@@ -77,16 +81,18 @@ func missedHeartbeat(err error) bool {
 	return ok && timeout.TimeoutType() == enumspb.TIMEOUT_TYPE_HEARTBEAT
 }
 
-func isPassing(err error) bool {
-	switch serviceerror.ToStatus(err).Code() {
-	case codes.Unavailable, codes.DeadlineExceeded, codes.ResourceExhausted, codes.Canceled:
-		return true
-	default:
-		return false
+const retryPause = 200 * time.Millisecond
+
+// persevere repeats a request while the server is away or busy, until ctx ends.
+func persevere(ctx context.Context, request func() error) error {
+	passing := []codes.Code{codes.Unavailable, codes.DeadlineExceeded, codes.ResourceExhausted, codes.Canceled}
+	for {
+		err := request()
+		if hasClosed(err) || !slices.Contains(passing, serviceerror.ToStatus(err).Code()) || !sleep(ctx, retryPause) {
+			return err
+		}
 	}
 }
-
-const retryPause = 200 * time.Millisecond
 
 // sleep reports whether d passed before ctx ended.
 func sleep(ctx context.Context, d time.Duration) bool {

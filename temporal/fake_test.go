@@ -110,6 +110,8 @@ type conn struct {
 	cut      atomic.Bool
 	// loseReplies is how many reports reach the host without the worker hearing back.
 	loseReplies atomic.Int64
+	// stalled is a workflow whose reports go unanswered.
+	stalled atomic.Value
 }
 
 func (c *conn) check() error {
@@ -169,6 +171,9 @@ func (c *conn) QueryWorkflow(_ context.Context, id, _, _ string, args ...any) (c
 	host := c.server.flow(id).host
 	if err := errors.Join(c.check(), host.check()); err != nil {
 		return nil, err
+	}
+	if c.stalled.Load() == id {
+		return nil, context.DeadlineExceeded
 	}
 	reply, err := host.provider.hear(id, args[0].(converter.RawValue))
 	if c.loseReplies.Add(-1) >= 0 {

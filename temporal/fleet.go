@@ -28,7 +28,7 @@ func (p *Provider) describe(ctx context.Context, payload converter.RawValue) (de
 	patience := p.cfg.WorkerWait + p.cfg.Lease/2
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, serverFault(fmt.Errorf("no answer for %v", patience)))
 	defer cancel()
-	run, err := p.launch(ctx, "corral-describe-"+rand.Text(), describeAgent, payload, patience)
+	run, err := p.launch(ctx, ctx, "corral-describe-"+rand.Text(), describeAgent, payload, patience)
 	if err != nil {
 		return description{}, err
 	}

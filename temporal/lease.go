@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"maps"
 	"sync"
 	"time"
 
@@ -31,15 +30,15 @@ type lease struct {
 	worker *Worker
 	task   activity.Info
 	host   text
+	began  time.Time
 	term   time.Duration
 
 	ctx     context.Context // the child's
 	stop    context.CancelCauseFunc
 	release func()
 
-	turn    chan struct{} // held during a report
-	expires time.Time     // under turn
-	news    chan struct{}
+	turn chan struct{} // held during a report
+	news chan struct{}
 
 	mu    sync.Mutex
 	state progress
@@ -47,11 +46,11 @@ type lease struct {
 
 func (w *Worker) newLease(ctx context.Context, task activity.Info, host text) *lease {
 	l := &lease{
-		worker: w, task: task, host: clip(string(host)), term: min(max(task.HeartbeatTimeout, minLease), maxLease),
+		worker: w, task: task, host: clip(string(host)),
+		began: time.Now(), term: min(max(task.HeartbeatTimeout, minLease), maxLease),
 		turn: make(chan struct{}, 1), news: make(chan struct{}, 1),
 		state: progress{Claim: text(rand.Text()), Worker: text(w.cfg.Name), ReadOnly: w.permissions.ReadOnly()},
 	}
-	l.expires = time.Now().Add(w.silent.patience(l.host, l.term))
 	l.ctx, l.stop = context.WithCancelCause(ctx)
 	forgetHalt := context.AfterFunc(w.life, func() { l.stop(errShutdown) })
 
@@ -105,28 +104,26 @@ func (l *lease) claim() bool {
 func (l *lease) report() {
 	l.turn <- struct{}{}
 	defer func() { <-l.turn }()
-	ctx, cancel := context.WithDeadline(l.ctx, l.expires)
-	defer cancel()
-	for ctx.Err() == nil {
-		answer, err := l.ask(ctx)
-		if err != nil {
-			sleep(ctx, retryPause)
-			continue
+	for hosts := &l.worker.hosts; l.ctx.Err() == nil; sleep(l.ctx, retryPause) {
+		answer, err := l.ask(hosts.deadline(l.host, l.began, l.term))
+		if err == nil {
+			hosts.answered(l.host)
+			if !answer.GoOn {
+				l.stop(errRecalled)
+			}
+			return
 		}
-		l.expires = time.Now().Add(l.term)
-		l.worker.silent.remove(l.host)
-		if !answer.GoOn {
-			l.stop(errRecalled)
+		if time.Now().After(hosts.deadline(l.host, l.began, l.term)) {
+			l.worker.cfg.Logger.Warn("giving up an agent whose host does not answer", "workflow", l.workflowID(), "error", err)
+			hosts.lapsed(l.host)
+			l.stop(errLapsed)
 		}
-		return
-	}
-	if l.ctx.Err() == nil {
-		l.worker.silent.add(l.host)
-		l.stop(errLapsed)
 	}
 }
 
-func (l *lease) ask(ctx context.Context) (verdict, error) {
+func (l *lease) ask(deadline time.Time) (verdict, error) {
+	ctx, cancel := context.WithDeadline(l.ctx, deadline)
+	defer cancel()
 	run := l.task.WorkflowExecution
 	value, err := l.worker.client.QueryWorkflow(ctx, run.ID, run.RunID, reportQuery, encode(l.progress()))
 	if err != nil {
@@ -177,37 +174,4 @@ func (l *lease) note(message string) {
 		}
 	})
 	l.report()
-}
-
-// silentHosts are those that have let a lease lapse. Each call that a dead host
-// left on the queue would otherwise hold a slot for a whole lease.
-type silentHosts struct {
-	mu    sync.Mutex
-	since map[text]time.Time
-}
-
-// patience is how long to wait for a host's first answer.
-func (s *silentHosts) patience(host text, term time.Duration) time.Duration {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if _, ok := s.since[host]; ok {
-		return time.Second
-	}
-	return term
-}
-
-func (s *silentHosts) add(host text) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.since == nil {
-		s.since = map[text]time.Time{}
-	}
-	maps.DeleteFunc(s.since, func(_ text, since time.Time) bool { return time.Since(since) > maxLease })
-	s.since[host] = time.Now()
-}
-
-func (s *silentHosts) remove(host text) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.since, host)
 }

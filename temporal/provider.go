@@ -48,6 +48,10 @@ func (c Config) withDefaults() (Config, error) {
 	return c, nil
 }
 
+// maxLaunching keeps a wide fan-out from swamping the server, which would delay
+// the reports and heartbeats of running children.
+const maxLaunching = 16
+
 var (
 	errNoQueue = errors.New("the task queue has no name")
 	errClosed  = unusable("it has been closed")
@@ -69,6 +73,7 @@ type Provider struct {
 	stopRelay func()
 
 	identities identities
+	launching  chan struct{} // a semaphore
 
 	mu       sync.Mutex
 	attempts map[string]*attempt // by workflow id
@@ -83,9 +88,11 @@ func New(ctx context.Context, c client.Client, cfg Config) (*Provider, error) {
 		return nil, err
 	}
 	relay := worker.New(c, p.host, worker.Options{
-		LocalActivityWorkerOnly:          true,
-		MaxConcurrentWorkflowTaskPollers: 8,
-		DeadlockDetectionTimeout:         time.Minute, // a second can pass on a busy machine
+		LocalActivityWorkerOnly: true,
+		// A fixed number would all poll the sticky queue while it has a backlog, and
+		// leave a report that had missed it unanswered.
+		WorkflowTaskPollerBehavior: worker.NewPollerBehaviorAutoscaling(worker.PollerBehaviorAutoscalingOptions{MinimumNumberOfPollers: 4}),
+		DeadlockDetectionTimeout:   time.Minute, // a second can pass on a busy machine
 	})
 	p.register(relay)
 	p.stopRelay = relay.Stop
@@ -106,7 +113,10 @@ func newProvider(c client.Client, cfg Config) (*Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Provider{client: c, cfg: cfg, host: "corral-host-" + rand.Text(), attempts: map[string]*attempt{}, stopRelay: func() {}}
+	p := &Provider{
+		client: c, cfg: cfg, host: "corral-host-" + rand.Text(), stopRelay: func() {},
+		launching: make(chan struct{}, maxLaunching), attempts: map[string]*attempt{},
+	}
 	p.life, p.end = context.WithCancelCause(context.Background())
 	return p, nil
 }

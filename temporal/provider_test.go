@@ -334,6 +334,23 @@ func TestDeadHost(t *testing.T) {
 	})
 }
 
+func TestSlowReportIsNoDeadHost(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *fakeServer) {
+		w := s.worker(WorkerConfig{Provider: newSleeper(time.Minute)})
+		h := s.host()
+		h.call(anyCall)
+		time.Sleep(time.Second)
+		c := h.call(engine.AgentRequest{RunID: "slow"})
+		time.Sleep(time.Second)
+		for _, f := range s.openFlows() {
+			if strings.Contains(f.id, "slow") {
+				w.stalled.Store(f.id)
+			}
+		}
+		assert.Equal(t, "slept", c.wait().result.Text)
+	})
+}
+
 func TestNoWorker(t *testing.T) {
 	inBubble(t, func(t *testing.T, s *fakeServer) {
 		_, err := s.tryHost(Config{})
@@ -376,6 +393,12 @@ func TestServerOutage(t *testing.T) {
 			return c
 		}
 		assert.Equal(t, "slept", outage(5*time.Second).wait().result.Text)
+
+		s.down.Store(true)
+		late := h.call(anyCall)
+		time.Sleep(500 * time.Millisecond)
+		s.down.Store(false)
+		assert.Equal(t, "slept", late.wait().result.Text)
 
 		c := outage(30 * time.Second)
 		assert.Zero(t, agents.running.Load())

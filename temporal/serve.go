@@ -47,8 +47,7 @@ func (w *Worker) serve(ctx context.Context, task activity.Info, payload converte
 		out = w.stopped(l.ctx)
 	}
 	if out.Interrupted == text(errLapsed) {
-		w.cfg.Logger.Warn("gave up an agent whose host does not answer", "workflow", task.WorkflowExecution.ID)
-		terminate(ctx, w.client, task.WorkflowExecution.ID, "its host does not answer")
+		terminate(ctx, w.client, l.workflowID(), "its host does not answer")
 	}
 
 	out.Progress = l.progress()

@@ -80,7 +80,7 @@ type Worker struct {
 	life     context.Context // of the children
 	halt     context.CancelFunc
 
-	silent    silentHosts
+	hosts     hosts
 	blobLimit atomic.Int64 // zero until the server has said
 }
 
@@ -90,7 +90,7 @@ func NewWorker(c client.Client, cfg WorkerConfig) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Worker{client: c, cfg: cfg, capabilities: cfg.Provider.Capabilities()}
+	w := &Worker{client: c, cfg: cfg, capabilities: cfg.Provider.Capabilities(), hosts: hosts{last: map[text]contact{}}}
 	if !cfg.ReadOnly {
 		w.permissions = provider.PermissionsOf(cfg.Provider)
 	}
