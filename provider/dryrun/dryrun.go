@@ -5,6 +5,7 @@ package dryrun
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/corral-run/corral/engine"
 )
@@ -14,11 +15,12 @@ import (
 //
 // It holds each child until the script has asked for all that it can, and then
 // answers the oldest. So the run goes as it would if agents were slow and took
-// equally long, yet without waiting, and the same way every time.
+// equally long, yet without waiting, and the same way every time. It needs to
+// hear [Provider.Idle] for that, so a wrapper must pass the call on.
 type Provider struct {
-	mu   sync.Mutex
-	runs map[string]*rehearsal
-	plan Plan
+	mu     sync.Mutex
+	runs   map[string]*rehearsal
+	latest *rehearsal
 }
 
 // New returns a provider with an empty plan.
@@ -31,7 +33,65 @@ func (*Provider) Capabilities() engine.Capabilities {
 
 // Start implements [engine.Provider].
 func (p *Provider) Start(ctx context.Context, req engine.AgentRequest) (engine.Child, error) {
-	return engine.ChildFunc(func() (engine.AgentResult, error) { return answer(ctx, req, 0), nil }), nil
+	c := &child{request: req, released: make(chan struct{})}
+	r := p.update(req.RunID, func(r *rehearsal) { r.hold(c) })
+	return engine.ChildFunc(func() (engine.AgentResult, error) {
+		select {
+		case <-c.released:
+			return answer(ctx, req, c.hints), nil
+		case <-ctx.Done():
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			r.drop(c)
+			return engine.Failed(engine.ReasonAborted, "the dry run was stopped"), nil
+		}
+	}), nil
 }
 
-type rehearsal struct{}
+// Idle is how the engine says that a script has made its calls so far and is
+// waiting, with so many of them running or about to.
+func (p *Provider) Idle(runID string, asked, running int) {
+	p.update(runID, func(r *rehearsal) {
+		r.informed = true
+		r.reach(asked)
+		r.expected = running
+	})
+}
+
+// How long a run may stay unchanged before all its children are answered.
+const (
+	blindPatience = 5 * time.Millisecond // when there is no telling what it waits for
+	slotPatience  = time.Second          // a quota may be keeping some children back
+	forgetAfter   = time.Minute          // with none to answer: a provider is not told of a run's end
+)
+
+func (p *Provider) update(runID string, change func(*rehearsal)) *rehearsal {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	r := p.runs[runID]
+	if r == nil {
+		r = newRehearsal()
+		r.watchdog = time.AfterFunc(forgetAfter, func() { p.unblock(runID, r) })
+		p.runs[runID], p.latest = r, r
+	}
+	change(r)
+	if r.expected > 0 && len(r.held) >= r.expected {
+		r.release(1)
+	}
+	r.watch()
+	return r
+}
+
+func (p *Provider) unblock(runID string, r *rehearsal) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case time.Now().Before(r.deadline): // it changed as the timer fired
+	case len(r.held) == 0:
+		delete(p.runs, runID)
+	default:
+		r.starved = true
+		r.release(len(r.held))
+		r.watch()
+	}
+}

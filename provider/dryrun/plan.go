@@ -23,7 +23,10 @@ type PhasePlan struct {
 func (p *Provider) Plan() Plan {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	plan := p.plan
+	if p.latest == nil {
+		return Plan{Phases: []PhasePlan{}}
+	}
+	plan := p.latest.plan
 	plan.Phases = slices.Clone(plan.Phases)
 	return plan
 }
