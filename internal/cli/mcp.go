@@ -85,13 +85,15 @@ func (s *settings) sharedEngine() engine.Config {
 // tools sets up the tools for one caller, whose own limits lower the server's.
 func (o *mcpOptions) tools(h *host, parent engine.Parent, own config.Limits) tool.Config {
 	server := h.runner.Engine.Limits()
+	maxAgents := lower(own.MaxAgents.Int(), server.MaxAgents)
 	cfg := tool.Config{
 		Runner: h.runner, Parent: parent, Dialect: o.dialect, Limits: own.Engine(),
 		TokenBudget: lower(own.Budget.Int64(), h.limits.Budget.Int64()),
 		Timeout:     lower(own.Timeout.Duration(), h.limits.Timeout.Duration()),
-		Ralph:       o.loop(h.settings, lower(own.MaxAgents.Int(), server.MaxAgents)),
+		Ralph:       o.loop(h.settings, maxAgents),
 	}
-	if own.CPUStretch.Int64() == 0 { // it follows cpu, but only as far as the server's
+	cfg.Ralph.MaxRounds = min(cfg.Ralph.MaxRounds, maxAgents) // --max-rounds is for every tenant
+	if own.CPUStretch.Int64() == 0 {                          // it follows cpu, but only as far as the server's
 		cfg.Limits.CPUStretch = lower(cfg.Limits.CPUStretch, server.CPUStretch)
 	}
 	if o.dialect == engine.ClaudeCode {

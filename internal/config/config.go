@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 )
@@ -87,7 +88,7 @@ func parse(text []byte, path string) (*File, error) {
 		return nil, fmt.Errorf("the file is of version %d, and this corral reads version %d", v, Version)
 	}
 	if err != nil {
-		return nil, explain(err)
+		return nil, explain(err, text)
 	}
 	base := filepath.Dir(path)
 	f.Path, f.StateDir = path, resolve(base, f.StateDir)
@@ -119,7 +120,7 @@ var (
 	longNumber = regexp.MustCompile(`\S*\d{6}\S*`)
 )
 
-func explain(err error) error {
+func explain(err error, text []byte) error {
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		var problems []string
 		for _, e := range unknown.Errors {
@@ -136,10 +137,15 @@ func explain(err error) error {
 	if m := wrongType.FindStringSubmatch(message); m != nil {
 		message = "wrong type of value (" + m[3] + ")"
 	}
+	line, column := e.Position()
+	// The decoder names only the first byte of, say, a no-break space or a curly quote.
+	rest := bytes.Split(text, []byte("\n"))[line-1][column-1:]
+	if r, size := utf8.DecodeRune(rest); size > 1 {
+		message = fmt.Sprintf("unexpected character %#U: outside strings and comments, use plain ASCII", r)
+	}
 	if key := e.Key(); len(key) > 0 {
 		message = strings.Join(key, ".") + ": " + message
 	}
-	line, column := e.Position()
 	return fmt.Errorf("line %d, column %d: %s", line, column, message)
 }
 

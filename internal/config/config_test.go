@@ -68,6 +68,8 @@ func TestMistakesAreNamedAndNotQuoted(t *testing.T) {
 		"[limits]\nmemory = '1,5GB'":                        "want a size",
 		"[limits]\nmemory = '9EiB'":                         "want a size",
 		"[limits]\ncpu = [1]":                               "cpu",
+		"state_dir =\u00a0'x'":                              "line 1, column 12: unexpected character U+00A0",
+		"state_dir = “x”":                                   "U+201C",
 		"version = 2\nnovelty = true":                       "version 2",
 		"[tenants.a]\ntoken = secret":                       "line 2",
 		"[tenants.a]\ntoken = 'secret\ndir = 'x'":           "line 2",
