@@ -217,6 +217,16 @@ func TestMessagesNameTheScriptsLine(t *testing.T) {
 	require.EqualError(t, err, "SCRIPT_PARSE: line 2, column 9: unexpected token in expression: ';'")
 }
 
+func TestEveryKindOfStatementHasItsLine(t *testing.T) {
+	h := newHost(t, nil, engine.Config{})
+	for _, statement := range []string{
+		"const b = args.x", "return args.x", "if (args.x) {}", "for (const q of args) {}", "const {c} = args", "let n = missing",
+		"while (args.x);", "switch (args.x) {}", "throw args.x", "const o = {\n a: args.x }", "(() => { return args.x })()",
+	} {
+		requireFault(t, h.run("const a = 1\nlog('')\n\n"+statement+"\nlog('')").Err, engine.ErrScript, "line 4: ")
+	}
+}
+
 func TestTextCrossesUnchanged(t *testing.T) {
 	h := newHost(t, nil, engine.Config{})
 	run := h.start(engine.Request{Script: `const odd = '\ud83d\0é😀\udc00'

@@ -36,6 +36,11 @@ var functionIndex = []uint32{
 	fnRunJobs:             1100, // js_std_loop, which stops at a job that throws
 }
 
+// The parser records the line of only some statements, so that an error in any
+// other names an earlier line. This has it record each: it makes
+// js_parse_statement_or_decl call emit_source_loc.
+var prologues = map[uint32]uint32{785: 797}
+
 // A JSValue is a tag above a payload, or a double offset so as to avoid the tags.
 const (
 	valueSize = 8

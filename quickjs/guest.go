@@ -36,8 +36,9 @@ func compile(cacheDir string) (*sandbox.Image, error) {
 			importHostFunction: "env.jsFunctionProxy",
 			importClock:        "wasi_snapshot_preview1.clock_time_get",
 		},
-		Entries:  functionIndex,
-		CacheDir: cacheDir,
+		Entries:   functionIndex,
+		Prologues: prologues,
+		CacheDir:  cacheDir,
 	})
 }
 

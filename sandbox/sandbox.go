@@ -53,6 +53,9 @@ type Config struct {
 	Granted []string
 	// Entries lists, by function index, what [Instance.Call] can call.
 	Entries []uint32
+	// Prologues amends a module that cannot be rebuilt: each function that it
+	// lists starts by calling another, with its own first parameter.
+	Prologues map[uint32]uint32
 	// CacheDir, if set, keeps compiled code between processes. It is made
 	// private to the user. A cache that is unusable or damaged only costs time.
 	CacheDir string
@@ -69,7 +72,8 @@ type module struct {
 // Compile prepares a module for the life of the process.
 func Compile(cfg Config) (*Image, error) {
 	out, err := rewrite.Rewrite(cfg.Wasm, rewrite.Options{
-		Granted: cfg.Granted, Entries: cfg.Entries, StackPages: stackBytes / rewrite.PageSize, FreeStack: freeStack,
+		Granted: cfg.Granted, Entries: cfg.Entries, Prologues: cfg.Prologues,
+		StackPages: stackBytes / rewrite.PageSize, FreeStack: freeStack,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("metering the guest: %w", err)

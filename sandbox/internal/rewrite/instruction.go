@@ -92,14 +92,18 @@ func skipPlain(body []byte, at int) (next, lastButOne int) {
 	return at, lastButOne
 }
 
+func (r *reader) skipLocals() {
+	r.each(func() {
+		r.u32()
+		r.byte()
+	})
+}
+
 // scan finds the sites in a function's body. Indices are checked here because
 // the rewrite adds functions and globals that the guest must not reach.
 func (m *module) scan(body []byte) (sites []site, err error) {
 	r := reader{rest: body}
-	r.each(func() { // the locals
-		r.u32()
-		r.byte()
-	})
+	r.skipLocals()
 	for r.err == nil {
 		start, lastButOne := skipPlain(body, len(body)-len(r.rest))
 		if r.rest = body[start:]; len(r.rest) == 0 {

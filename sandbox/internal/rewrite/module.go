@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 const header = "\x00asm\x01\x00\x00\x00"
@@ -136,6 +137,19 @@ func (m *module) readElements(r *reader) {
 		m.table[at] = int(r.index(len(m.functions)))
 		at++
 	})
+}
+
+// prepend makes function f start by calling g with its first parameter.
+func (m *module) prepend(f, g uint32) (err error) {
+	if int(f) >= len(m.functions) {
+		return fmt.Errorf("there is no function %d", f)
+	}
+	target := &m.functions[f]
+	r := reader{rest: target.body}
+	r.skipLocals()
+	target.body = slices.Concat(target.body[:len(target.body)-len(r.rest)], code{}.get(0).call(g), r.rest)
+	target.sites, err = m.scan(target.body)
+	return errors.Join(r.err, err)
 }
 
 func (m *module) readBodies(r *reader) {

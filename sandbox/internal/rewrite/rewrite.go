@@ -36,8 +36,9 @@ const (
 
 // Options says what to keep.
 type Options struct {
-	Granted    []string // imports, as module.field, which is also their new name
-	Entries    []uint32 // the functions that the host may call, by index
+	Granted    []string          // imports, as module.field, which is also their new name
+	Entries    []uint32          // the functions that the host may call, by index
+	Prologues  map[uint32]uint32 // functions, and what each first calls with its first parameter
 	StackPages uint32
 	FreeStack  uint32 // bytes that may be used before the first call of Deepen
 }
@@ -72,6 +73,11 @@ func Rewrite(wasm []byte, opts Options) (Output, error) {
 	m, err := parse(wasm)
 	if err != nil {
 		return Output{}, err
+	}
+	for f, g := range opts.Prologues {
+		if err := m.prepend(f, g); err != nil {
+			return Output{}, err
+		}
 	}
 	w := &rewriter{module: m, graph: analyse(m), index: make([]uint32, len(m.functions)), dispatchers: map[signature]uint32{}}
 	if err := w.number(opts.Granted); err != nil {
