@@ -56,6 +56,12 @@ const (
 
 // nextAnswer starts the calls that the script has made, and waits for one to end.
 func (r *Run) nextAnswer() (*call, error) {
+	if idler, ok := r.route.Provider.(Idler); ok {
+		_ = r.contain("the provider", func() error {
+			idler.Idle(r.id, r.admitted, min(r.unanswered, r.limits.MaxConcurrent))
+			return nil
+		})
+	}
 	r.releaseCalls()
 	var suspend <-chan time.Time
 	for {

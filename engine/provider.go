@@ -36,6 +36,13 @@ type Identifier interface {
 	Identify(req AgentRequest) (string, error)
 }
 
+// An Idler is a [Provider] that wants to know when a script has gone as far as
+// it can without another answer. Idle is given how many calls the run has made,
+// and how many of them are running or about to start. It must be quick.
+type Idler interface {
+	Idle(runID string, asked, running int)
+}
+
 // Capabilities is what a provider declares. The engine refuses a call that
 // needs anything else, so that no option is silently ignored.
 type Capabilities struct {
