@@ -156,11 +156,9 @@ func (r *Run) check(c *call, result AgentResult) answer {
 	if !json.Valid(value) {
 		return answer{fault: Errorf(ErrAgentResult, "the agent's provider gave a structured value that is not JSON")}
 	}
-	ctx := r.ctx
-	if c.key != "" {
-		ctx = context.WithoutCancel(ctx)
-	}
-	if err := c.schema.Validate(ctx, value); err != nil {
+	pace := newPacer(r)
+	defer pace.stop()
+	if err := c.schema.ValidatePolling(value, pace.poll); err != nil {
 		return failure(ReasonInvalidOutput, "the answer does not fit the schema: %v", err)
 	}
 	return answer{AgentResult: AgentResult{Value: value}}

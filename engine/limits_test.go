@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"context"
+	"encoding/json"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -114,6 +115,27 @@ func TestOutputAtTheLimitPasses(t *testing.T) {
 	} {
 		requireFault(t, h.run("try { "+over+" } catch {}").Err, engine.ErrOutputLimit, "100 bytes")
 	}
+}
+
+// emptyJournal has no answers and keeps none.
+type emptyJournal struct{}
+
+func (emptyJournal) Seed() uint64                                { return 1 }
+func (emptyJournal) Lookup(string) (json.RawMessage, int, error) { return nil, 0, nil }
+func (emptyJournal) Append(string, json.RawMessage) error        { return nil }
+
+func TestCheckingAnAnswerEndsWithItsRun(t *testing.T) {
+	answered := make(chan struct{})
+	h := newHost(t, engine.ProviderFunc(func(context.Context, engine.AgentRequest) (engine.AgentResult, error) {
+		defer close(answered)
+		return engine.AgentResult{Value: []byte(`{"a":[` + strings.Repeat("1,", 4<<20) + "1]}")}, nil
+	}), engine.Config{})
+	run := h.start(engine.Request{Dialect: engine.ClaudeCode, Journal: emptyJournal{}, Script: `
+		await agent('p', {schema: {type: 'object', properties: {a: {items: {allOf: Array(2000).fill({minimum: 0})}}}}})`})
+	<-answered
+	run.Cancel("")
+	require.Equal(t, engine.Cancelled, run.finish().StopReason)
+	require.Empty(t, h.log.String(), "the child was abandoned")
 }
 
 func TestTokenBudget(t *testing.T) {

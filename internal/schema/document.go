@@ -41,7 +41,7 @@ func readDocument(raw []byte) (*document, error) {
 		return nil, fmt.Errorf("the schema is not JSON: %w", err)
 	}
 	// The script waits meanwhile, so a schema's bytes earn less work than an answer's.
-	return &document{meter: newMeter(context.Background(), len(raw)/4), root: &place{value: root}}, nil
+	return &document{meter: newMeter(pollOf(context.Background()), len(raw)/4), root: &place{value: root}}, nil
 }
 
 // children returns the members or items of p.

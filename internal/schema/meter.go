@@ -17,15 +17,19 @@ const (
 // A meter counts work. Once it has stopped, results mean nothing, and callers
 // unwind as quickly as they can.
 type meter struct {
-	ctx      context.Context
+	poll     func() error // an error stops the work
 	left     int64
 	nextPoll int64
 	stopped  error
 }
 
-func newMeter(ctx context.Context, inputBytes int) *meter {
+func pollOf(ctx context.Context) func() error {
+	return func() error { return context.Cause(ctx) }
+}
+
+func newMeter(poll func() error, inputBytes int) *meter {
 	steps := baseSteps + stepsPerByte*int64(inputBytes)
-	return &meter{ctx: ctx, left: steps, nextPoll: steps}
+	return &meter{poll: poll, left: steps, nextPoll: steps}
 }
 
 // spend reports whether work may go on.
@@ -33,7 +37,7 @@ func (m *meter) spend(steps int) bool {
 	m.left -= int64(steps)
 	if m.left < m.nextPoll && m.stopped == nil {
 		m.nextPoll = max(m.left-pollSteps, 0)
-		if m.stopped = context.Cause(m.ctx); m.stopped == nil && m.left < 0 {
+		if m.stopped = m.poll(); m.stopped == nil && m.left < 0 {
 			m.stopped = ErrTooCostly
 		}
 	}

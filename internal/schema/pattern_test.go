@@ -36,7 +36,7 @@ func TestPatternsReadAsInJavaScript(t *testing.T) {
 	for _, c := range patternCases {
 		p, err := compilePattern(c.pattern, new(0))
 		require.NoError(t, err, c.pattern)
-		m := newMeter(t.Context(), 0)
+		m := newMeter(pollOf(t.Context()), 0)
 		assert.True(t, p.matches(c.good, m), c.pattern)
 		assert.False(t, p.matches(c.bad, m), c.pattern)
 		require.NoError(t, m.stopped)
@@ -50,7 +50,7 @@ func TestPatternsAgreeWithPackageRegexp(t *testing.T) {
 		p, err := compilePattern(source, new(0))
 		require.NoError(rt, err)
 		for _, text := range rapid.SliceOfN(rapid.StringMatching(`[ab é]{0,6}`), 10, 10).Draw(rt, "texts") {
-			require.Equal(rt, regexp.MustCompile(source).MatchString(text), p.matches(text, newMeter(t.Context(), 0)), text)
+			require.Equal(rt, regexp.MustCompile(source).MatchString(text), p.matches(text, newMeter(pollOf(t.Context()), 0)), text)
 		}
 	})
 }
@@ -62,7 +62,7 @@ func FuzzPattern(f *testing.F) {
 	f.Fuzz(func(t *testing.T, source, text string) {
 		if p, err := compilePattern(source, new(0)); err == nil {
 			require.LessOrEqual(t, len(p.prog.Inst), 4*maxPatternSize)
-			p.matches(text, newMeter(t.Context(), len(text)))
+			p.matches(text, newMeter(pollOf(t.Context()), len(text)))
 		}
 	})
 }

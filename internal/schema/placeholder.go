@@ -26,10 +26,10 @@ type Hints struct {
 // Placeholder makes up a value that satisfies the schema, and is always the
 // same for the same hints. It fails if a bounded search finds none.
 func (s *Schema) Placeholder(ctx context.Context, hints Hints) ([]byte, error) {
-	g := generator{Hints: hints, meter: newMeter(ctx, s.size/16)}
+	g := generator{Hints: hints, meter: newMeter(pollOf(ctx), s.size/16)}
 	val, ok := g.value([]*node{s.root}, slot{})
 	if g.stopped != nil { // too much to make in full
-		g.meter = newMeter(ctx, s.size/16)
+		g.meter = newMeter(pollOf(ctx), s.size/16)
 		val, ok = g.value([]*node{s.root}, slot{minimal: true})
 	}
 	switch {

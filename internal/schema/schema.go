@@ -57,11 +57,17 @@ func (s *Schema) Validate(ctx context.Context, text []byte) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	return s.ValidatePolling(text, pollOf(ctx))
+}
+
+// ValidatePolling is [Schema.Validate] for a caller that rations the work. It
+// calls poll about every 100 µs, and stops with its first error.
+func (s *Schema) ValidatePolling(text []byte, poll func() error) error {
 	val, err := parseValue(text)
 	if err != nil {
 		return errors.New("the value is not JSON: " + err.Error())
 	}
-	v := validator{meter: newMeter(ctx, len(text)), wanted: maxMismatches}
+	v := validator{meter: newMeter(poll, len(text)), wanted: maxMismatches}
 	v.check(s.root, val, nil)
 	return v.result()
 }

@@ -189,7 +189,7 @@ func TestOrdinaryWorkIsLinearAndWellWithinTheAllowance(t *testing.T) {
 	s := compiled(t, []byte(findingsSchema))
 	for _, n := range []int{100, 10_000} {
 		text := findings(n)
-		v := validator{meter: newMeter(t.Context(), len(text)), wanted: 1}
+		v := validator{meter: newMeter(pollOf(t.Context()), len(text)), wanted: 1}
 		allowance := v.left
 		v.check(s.root, value(text), nil)
 		require.NoError(t, v.result())
