@@ -322,7 +322,7 @@
       const spent = () => accepted(host(SPENT, 0, 0, 0))
       const { max } = Math
       global.budget = freeze({ total, spent, remaining: () => (total === null ? Infinity : max(0, total - spent())) })
-      global.workflow = (/** @type {unknown} */ name, /** @type {unknown} */ args) => ask(WORKFLOW, args, name, 0)
+      global.workflow = (/** @type {any} */ which, /** @type {unknown} */ args) => ask(WORKFLOW, args, which?.scriptPath ?? which, 0)
     },
 
     /**

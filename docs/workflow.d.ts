@@ -28,4 +28,4 @@ declare const args: any
 /** The Claude Code dialect only. */
 declare const budget: { total: number | null; spent(): number; remaining(): number }
 /** The Claude Code dialect only. */
-declare function workflow(name: string, args?: unknown): Promise<any>
+declare function workflow(name: string | { scriptPath: string }, args?: unknown): Promise<any>

@@ -89,7 +89,7 @@ func TestNestedWorkflows(t *testing.T) {
 	}
 	run := func(script string) engine.Result { return h.start(request(script)).finish() }
 
-	res := run(`const a = {phase: 'A'}; return [await Promise.all([workflow('child', a), workflow('child', {phase: 'B'})]), a]`)
+	res := run(`const a = {phase: 'A'}; return [await Promise.all([workflow('child', a), workflow({scriptPath: 'child'}, {phase: 'B'})]), a]`)
 	requireValue(t, `[["A///false","B///false"],{"phase":"A"}]`, res)
 	require.EqualValues(t, 40, res.Usage.Total())
 
