@@ -48,6 +48,10 @@ var largestLimits = Limits{
 
 const leastMemory = 1 << 20
 
+// Lower returns l with the fields that are set in lower, as a run that asked for
+// those would have them. It refuses a field that would be raised.
+func (l Limits) Lower(lower Limits) (Limits, error) { return lower.resolve(&l, &l) }
+
 // resolve fills the zero fields from defaults, and refuses any above its ceiling.
 func (l Limits) resolve(defaults, ceiling *Limits) (Limits, error) {
 	err := errors.Join(
@@ -72,7 +76,7 @@ func (l Limits) resolve(defaults, ceiling *Limits) (Limits, error) {
 
 func resolve[N int | int64 | time.Duration](name string, limit *N, byDefault, least, most N) error {
 	if *limit = cmp.Or(*limit, byDefault); *limit < least || *limit > most {
-		return fmt.Errorf("the limit %s is %v, and must be from %v to %v", name, *limit, least, most)
+		return fmt.Errorf("the limit %s is %v, and can only be from %v to %v", name, *limit, least, most)
 	}
 	return nil
 }

@@ -58,7 +58,7 @@ func (e *Engine) open(ctx context.Context, req *Request) (*Run, error) {
 	if err := req.Meta.check(); err != nil {
 		return nil, err
 	}
-	limits, err := req.Limits.resolve(&e.limits, &e.limits)
+	limits, err := e.limits.Lower(req.Limits)
 	if err != nil {
 		return nil, err
 	}

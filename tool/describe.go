@@ -27,7 +27,8 @@ func (c Config) capabilities() engine.Capabilities {
 // describeWorkflow puts first what no script can do without, since some clients
 // keep only the first 2,048 characters.
 func (c Config) describeWorkflow() string {
-	can, limits, claudeCode := c.capabilities(), c.effectiveLimits(), c.Dialect == engine.ClaudeCode
+	can, claudeCode := c.capabilities(), c.Dialect == engine.ClaudeCode
+	limits, _ := c.Runner.Engine.Limits().Lower(c.Limits) // every call reports a bad one
 	var m manual
 	m.add("Run a JavaScript script that coordinates many agents, and wait for its result. Use it only when the person asks for a workflow.\n\n")
 	m.addIf(claudeCode, "Open the script with `export const meta = {name: '...', description: '...'}`, a plain literal. The rest ")

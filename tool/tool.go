@@ -7,7 +7,6 @@
 package tool
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -83,29 +82,14 @@ func (c Config) Validate() error {
 	if c.Runner.Engine == nil || c.Parent.ID == "" {
 		return engine.Errorf(engine.ErrInvalidArgument, "the tools need an engine and a parent id")
 	}
+	if _, err := c.Runner.Engine.Limits().Lower(c.Limits); err != nil {
+		return err
+	}
 	can, err := c.Runner.Engine.Capabilities(c.Route)
 	if err == nil && c.TokenBudget > 0 && !can.Usage {
 		return engine.Errorf(engine.ErrInvalidArgument, "a token budget needs a provider that reports usage, and this one does not")
 	}
 	return err
-}
-
-// effectiveLimits returns the engine's limits as c.Limits lowers them, for
-// those that a script's author has to know.
-func (c Config) effectiveLimits() engine.Limits {
-	own, base := c.Limits, c.Runner.Engine.Limits()
-	return engine.Limits{
-		MaxConcurrent: cmp.Or(own.MaxConcurrent, base.MaxConcurrent),
-		MaxAgents:     cmp.Or(own.MaxAgents, base.MaxAgents),
-		MaxItems:      cmp.Or(own.MaxItems, base.MaxItems),
-		CPUStretch:    cmp.Or(own.CPUStretch, base.CPUStretch),
-		CPUTime:       cmp.Or(own.CPUTime, base.CPUTime),
-		Memory:        cmp.Or(own.Memory, base.Memory),
-		ScriptBytes:   cmp.Or(own.ScriptBytes, base.ScriptBytes),
-		ArgsBytes:     cmp.Or(own.ArgsBytes, base.ArgsBytes),
-		OutputBytes:   cmp.Or(own.OutputBytes, base.OutputBytes),
-		AgentTimeout:  cmp.Or(own.AgentTimeout, base.AgentTimeout),
-	}
 }
 
 // caller makes a tool's Call out of the function that reads the input and runs it.

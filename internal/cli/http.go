@@ -13,7 +13,6 @@ import (
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/config"
 	"github.com/corral-run/corral/internal/progress"
-	"github.com/corral-run/corral/provider/dryrun"
 	"github.com/corral-run/corral/tool/mcpserver"
 )
 
@@ -67,30 +66,13 @@ func (o *mcpOptions) httpConfig(h *host, common mcpserver.Options) (cfg mcpserve
 		t := file.Tenants[name]
 		tools := o.tools(h, engine.Parent{ID: "mcp", Dir: t.Dir, Tenant: name}, t.Limits)
 		token, err := t.BearerToken()
-		if err = cmp.Or(err, h.checkApart(name), checkLowers(tools.Limits, h.runner.Engine.Limits())); err != nil {
+		if err = cmp.Or(err, h.checkApart(name), tools.Validate()); err != nil {
 			return cfg, fmt.Errorf("tenant %q: %w", name, err)
 		}
 		cfg.Tenants = append(cfg.Tenants, mcpserver.Tenant{Tokens: []string{token}, Tools: tools})
 	}
 	cfg.MetricsToken, err = file.HTTP.MetricsToken()
 	return cfg, err
-}
-
-// checkLowers says now if a tenant's limits would have each of its calls refused.
-// It asks an engine of its own, to keep the trial out of the server's metrics.
-func checkLowers(own, server engine.Limits) error {
-	eng, err := engine.New(engine.Config{Limits: server, Providers: map[string]engine.Provider{"trial": dryrun.New()}})
-	if err != nil {
-		return err
-	}
-	defer eng.Close()
-	meta := engine.Meta{Name: "trial", Description: "An empty script"}
-	run, err := eng.Start(context.Background(), engine.Request{Meta: meta, Parent: engine.Parent{ID: "trial"}, Limits: own})
-	if err != nil {
-		return fmt.Errorf("its limits can only lower the server's: %w", err)
-	}
-	run.Close()
-	return nil
 }
 
 // checkApart refuses a directory in which a tenant's agents would find what
