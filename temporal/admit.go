@@ -50,20 +50,23 @@ func (w *Worker) dirOf(tenant string) string {
 }
 
 func checkOptions(req engine.AgentRequest, has engine.Capabilities) error {
-	for option, lacking := range map[string]bool{
-		"schema":    req.Schema != nil && !has.StructuredOutput,
-		"effort":    req.Effort != "" && !has.Effort,
-		"agentType": req.AgentType != "" && !has.AgentType,
-		"isolation": req.Worktree && !has.Worktree,
-	} {
-		if lacking {
-			return engine.Errorf(engine.ErrUnsupportedOption, "the worker's agents cannot honour the option %s; leave it out", option)
-		}
+	lacks := func(option string) error {
+		return engine.Errorf(engine.ErrUnsupportedOption, "the worker's agents cannot honour the option %s; leave it out", option)
 	}
-	if req.Schema != nil {
-		if _, err := schema.Compile(req.Schema); err != nil {
-			return engine.Errorf(engine.ErrUnsupportedSchema, "the worker cannot use this schema: %v", err)
-		}
+	switch {
+	case req.Effort != "" && !has.Effort:
+		return lacks("effort")
+	case req.AgentType != "" && !has.AgentType:
+		return lacks("agentType")
+	case req.Worktree && !has.Worktree:
+		return lacks("isolation")
+	case req.Schema == nil:
+		return nil
+	case !has.StructuredOutput:
+		return lacks("schema")
+	}
+	if _, err := schema.Compile(req.Schema); err != nil {
+		return engine.Errorf(engine.ErrUnsupportedSchema, "the worker cannot use this schema: %v", err)
 	}
 	return nil
 }

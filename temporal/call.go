@@ -94,6 +94,17 @@ func persevere(ctx context.Context, request func() error) error {
 	}
 }
 
+// stopIdle stops an SDK worker that has nothing left to do. It does not wait out
+// the ten seconds that the SDK spends on a server that does not answer.
+func stopIdle(stop func()) {
+	stopped, done := context.WithCancel(context.Background())
+	go func() {
+		defer done()
+		stop()
+	}()
+	sleep(stopped, 2*time.Second)
+}
+
 // sleep reports whether d passed before ctx ended.
 func sleep(ctx context.Context, d time.Duration) bool {
 	select {

@@ -10,8 +10,7 @@ import (
 
 // Identify implements [engine.Identifier], with a worker's account of its
 // directory, permissions and model. That takes a round trip for each choice of
-// options that a run has not made in the last minute. The worker is not shown
-// the prompt, label or schema.
+// options that is new to a run. The worker is not shown the prompt, label or schema.
 func (p *Provider) Identify(req engine.AgentRequest) (string, error) {
 	payload, err := p.pack(request{RunID: text(req.RunID), Tenant: text(req.Parent.Tenant), choice: choiceOf(req)})
 	if err != nil {
@@ -31,7 +30,7 @@ func (p *Provider) Identify(req engine.AgentRequest) (string, error) {
 	return string(d.Identity), nil
 }
 
-// identities forgets everything each minute, since a provider never hears that a run has ended.
+// identities forgets everything each hour, since a provider never hears that a run has ended.
 type identities struct {
 	mu      sync.Mutex
 	known   map[[sha256.Size]byte]description
@@ -42,7 +41,7 @@ func (i *identities) get(key [sha256.Size]byte) (description, bool) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	if now := time.Now(); now.After(i.expires) {
-		i.known, i.expires = map[[sha256.Size]byte]description{}, now.Add(time.Minute)
+		i.known, i.expires = map[[sha256.Size]byte]description{}, now.Add(time.Hour)
 	}
 	d, ok := i.known[key]
 	return d, ok

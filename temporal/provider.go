@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/worker"
@@ -38,24 +39,27 @@ func (c Config) withDefaults() (Config, error) {
 	c.Lease = cmp.Or(c.Lease, defaultLease)
 	c.WorkerWait = cmp.Or(c.WorkerWait, 10*time.Second)
 	switch {
-	case c.Queue == "":
-		return c, errNoQueue
 	case c.Attempts < 0 || c.WorkerWait < 0:
 		return c, errors.New("the attempts and the wait for a worker cannot be negative")
 	case c.Lease < minLease || c.Lease > maxLease:
 		return c, fmt.Errorf("the lease is %v, and must be from %v to %v", c.Lease, minLease, maxLease)
 	}
-	return c, nil
+	return c, checkQueue(c.Queue)
+}
+
+func checkQueue(name string) error {
+	const most = 200 // leaves room for the suffixes in the server's 255
+	if name == "" || len(name) > most || !utf8.ValidString(name) {
+		return fmt.Errorf("the task queue needs a name, of at most %d bytes of UTF-8", most)
+	}
+	return nil
 }
 
 // maxLaunching keeps a wide fan-out from swamping the server, which would delay
 // the reports and heartbeats of running children.
 const maxLaunching = 16
 
-var (
-	errNoQueue = errors.New("the task queue has no name")
-	errClosed  = unusable("it has been closed")
-)
+var errClosed = unusable("it has been closed")
 
 // ErrNoWorker is the cause of a failure for want of a worker on the queue.
 var ErrNoWorker = errors.New("no worker is polling")
@@ -166,6 +170,6 @@ func (p *Provider) Close() error {
 	p.end(errClosed)
 	p.mu.Unlock()
 	p.tasks.Wait()
-	p.stopRelay()
+	stopIdle(p.stopRelay)
 	return nil
 }

@@ -308,7 +308,7 @@ func TestCloseStopsChildren(t *testing.T) {
 		h := s.host()
 		c := h.call(anyCall)
 		time.Sleep(time.Second)
-		require.NoError(t, h.Provider.Close())
+		require.NoError(t, h.Close())
 		require.ErrorIs(t, c.wait().err, errClosed)
 		require.ErrorIs(t, h.call(anyCall).wait().startErr, errClosed)
 		time.Sleep(2 * heartbeatEvery)
@@ -488,7 +488,7 @@ func TestUnderAnEngine(t *testing.T) {
 }
 
 func TestBadConfig(t *testing.T) {
-	for _, cfg := range []Config{{}, {Queue: "q", Attempts: -1}, {Queue: "q", Lease: time.Second}, {Queue: "q", Lease: time.Hour}, {Queue: "q", WorkerWait: -1}} {
+	for _, cfg := range []Config{{}, {Queue: strings.Repeat("q", 201)}, {Queue: "q", Attempts: -1}, {Queue: "q", Lease: time.Second}, {Queue: "q", Lease: time.Hour}, {Queue: "q", WorkerWait: -1}} {
 		_, err := New(t.Context(), nil, cfg)
 		assert.Error(t, err, "%+v", cfg)
 	}

@@ -56,7 +56,7 @@ func decode[T any](payload converter.RawValue) (T, error) {
 	case message.Version != wireVersion && message.Version != 0:
 		err = fmt.Errorf("a message is in format %d and its reader knows format %d; give hosts and workers the same version of corral", message.Version, wireVersion)
 	case err != nil:
-		err = fmt.Errorf("a message cannot be read: %.200s", err)
+		err = fmt.Errorf("a message cannot be read: %.200s", err.Error())
 	case message.Version == 0:
 		err = errors.New("a message has no format version")
 	}

@@ -58,14 +58,12 @@ func (c WorkerConfig) withDefaults() (WorkerConfig, error) {
 	c.Grace = cmp.Or(c.Grace, 5*time.Second)
 	c.Drain = cmp.Or(c.Drain, 20*time.Second)
 	switch {
-	case c.Queue == "":
-		return c, errNoQueue
 	case c.Provider == nil || c.Dir == "":
 		return c, errors.New("a worker needs a provider and a directory")
 	case min(c.Concurrency, c.PromptBytes, c.AnswerBytes) < 0 || min(c.AgentTimeout, c.Grace, c.Drain) < 0:
 		return c, errors.New("a worker's limits cannot be negative")
 	}
-	return c, nil
+	return c, checkQueue(c.Queue)
 }
 
 // A Worker serves a queue with a local provider. The workers of one queue should
@@ -120,7 +118,7 @@ func (w *Worker) Run(ctx context.Context) error {
 
 	// The control queue is served to the last, or hosts would give up runs that are about to finish.
 	for _, queue := range []worker.Worker{control, agents} {
-		defer queue.Stop()
+		defer stopIdle(queue.Stop)
 		if err := queue.Start(); err != nil {
 			return fmt.Errorf("the Temporal server: %w", err)
 		}

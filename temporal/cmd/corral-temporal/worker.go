@@ -62,7 +62,7 @@ func (o *workerOptions) addTenant(pair string) (err error) {
 }
 
 func (o *workerOptions) config(local cli.Local) (temporal.WorkerConfig, error) {
-	if _, rehearses := local.Provider.(*dryrun.Provider); rehearses {
+	if _, rehearses := local.Provider.(interface{ Plan() dryrun.Plan }); rehearses {
 		return temporal.WorkerConfig{}, errors.New("a worker cannot take --dry-run, since hosts would take its placeholders for answers")
 	}
 	// Only a command, which reports no usage, has permissions that we cannot know.
