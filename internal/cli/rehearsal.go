@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/tidwall/gjson"
 
@@ -22,6 +23,20 @@ func (r rehearsal) Start(ctx context.Context, req engine.AgentRequest) (engine.C
 		return child, err
 	}
 	return placeholderReport{child}, nil
+}
+
+// supplyArgs lets a dry run rehearse a saved workflow whose args its user has yet
+// to find out, and returns the note that says so.
+func (h *host) supplyArgs(ctx context.Context, req *engine.Request) (notes []string) {
+	if h.rehearsal == nil || req.Args != nil || req.Dialect != engine.ClaudeCode {
+		return nil
+	}
+	args, without := dryrun.Args(ctx, *req)
+	if args == nil {
+		return nil
+	}
+	req.Args = args
+	return []string{fmt.Sprintf("a real run needs --args: without them the script fails (%v). It was rehearsed with the placeholders %s", without, args)}
 }
 
 type placeholderReport struct{ engine.Child }

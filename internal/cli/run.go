@@ -57,8 +57,11 @@ func (a *app) runWorkflow(operand string, opts *runOptions) error {
 		return err
 	}
 	return a.perform(h, &opts.options, inputs, func(ctx context.Context, onEvent func(engine.Event), how tool.RunOptions) (tool.Finished, error) {
+		notes := h.supplyArgs(ctx, &req)
 		req.OnEvent = onEvent
-		return h.runner.Workflow(ctx, req, how)
+		fin, err := h.runner.Workflow(ctx, req, how)
+		fin.Notes = append(fin.Notes, notes...)
+		return fin, err
 	})
 }
 

@@ -241,3 +241,12 @@ func TestRuns(t *testing.T) {
 	corral("runs", "--delete", first).refused(t, first)
 	script("return 1", "--exec", "sh", "--resume", first).refused(t, first)
 }
+
+func TestOnlyADryRunGetsPlaceholderArgs(t *testing.T) {
+	workspace(t, map[string]string{"needy.js": header + "return (await agent(args.topic)) !== null"})
+	r := corral("run", "needy.js", "--dry-run")
+	assert.Equal(t, "true\n", r.exits(t, 0))
+	assert.Regexp(t, `a real run needs --args.*line 2.*\{"topic":"\[dry run\] topic"\}`, r.stderr)
+	corral("run", "needy.js", "--dry-run", "--args", "{}").exits(t, exitFailed)
+	corral("run", "needy.js", "--exec", "cat").exits(t, exitFailed)
+}

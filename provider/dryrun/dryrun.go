@@ -95,3 +95,12 @@ func (p *Provider) unblock(runID string, r *rehearsal) {
 		r.watch()
 	}
 }
+
+// forgetAll is for a provider whose runs have all been closed.
+func (p *Provider) forgetAll() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, r := range p.runs {
+		r.watchdog.Stop()
+	}
+}
