@@ -6,4 +6,4 @@ const hugePage = 0
 
 func willGrow([]byte, int) {}
 
-func discard([]byte) {}
+func discard([]byte) bool { return false }

@@ -10,6 +10,8 @@ import (
 const (
 	pageSize  = 4 << 10
 	patchSize = 128
+	// shallowStack is the part of the stack that a spare memory keeps. It is whole pages on any system.
+	shallowStack = 64 << 10
 	// spareGrowth is how far a memory may have grown and still be worth reusing.
 	spareGrowth = 512 << 10
 )
@@ -94,15 +96,26 @@ func (img *Image) release(m *memory) {
 	img.spare = append(img.spare, m)
 }
 
-// restore compares every byte that the guest could reach, rather than trust any
-// account of what it wrote. Reading leaves untouched pages unbacked.
+// restore puts back every byte that the guest could reach, rather than trust any
+// account of what it wrote.
 func (img *Image) restore(m *memory) {
-	for at := 0; at < len(m.bytes); at += pageSize {
-		if page, want := m.bytes[at:][:pageSize], img.page(at); !bytes.Equal(page, want) {
+	// Most of the stack is seldom touched, and the system can then drop it faster than it can be read.
+	deep, shallow := int(img.stackBottom), int(img.stackTop)-shallowStack
+	if !m.mapped || !discard(m.bytes[deep:shallow]) {
+		shallow = deep
+	}
+	img.restorePages(m.bytes, 0, deep)
+	img.restorePages(m.bytes, shallow, len(m.bytes))
+	m.resize(img.size)
+}
+
+// restorePages compares first, as reading leaves an untouched page unbacked.
+func (img *Image) restorePages(mem []byte, from, to int) {
+	for at := from; at < to; at += pageSize {
+		if page, want := mem[at:][:pageSize], img.page(at); !bytes.Equal(page, want) {
 			copy(page, want)
 		}
 	}
-	m.resize(img.size)
 }
 
 type patch struct {
