@@ -18,6 +18,7 @@ import (
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/agentproc"
 	"github.com/corral-run/corral/internal/process"
+	"github.com/corral-run/corral/internal/secret"
 )
 
 // Config sets up a [Provider].
@@ -34,6 +35,7 @@ type Provider struct {
 	command   string
 	maxOutput int
 	program   program
+	keys      secret.Keys // the command inherits them, and its errors may quote them
 }
 
 // New returns a provider. It runs nothing yet.
@@ -47,6 +49,7 @@ func New(cfg Config) (*Provider, error) {
 	return &Provider{
 		command:   cfg.Command,
 		maxOutput: cmp.Or(cfg.MaxOutputBytes, 16<<20),
+		keys:      secret.NewKeys(""),
 		program:   program{name: programName(cfg.Command)},
 	}, nil
 }
@@ -88,7 +91,7 @@ func (p *Provider) Start(ctx context.Context, req engine.AgentRequest) (engine.C
 			exit = fmt.Errorf("%w: over %d bytes", exit, p.maxOutput)
 		}
 		if exit != nil {
-			return agentproc.Failure(exit, stderr.String()), nil
+			return agentproc.Failure(exit, p.keys.Redact(stderr.String())), nil
 		}
 		answer := strings.TrimPrefix(stdout.String(), "\ufeff")
 		if req.Schema != nil {

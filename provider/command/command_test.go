@@ -119,3 +119,9 @@ func TestIdentity(t *testing.T) {
 	assert.Len(t, identities, 8)
 	assert.False(t, provider.PermissionsOf(run(t, "cat")).ReadOnly())
 }
+
+func TestAKeyInAFailureIsStruckOut(t *testing.T) {
+	t.Setenv("OPENAI_API_KEY", "sk-not-a-real-key")
+	outcome := pt.Call(t, run(t, `echo "Bearer $OPENAI_API_KEY" >&2; exit 1`), pt.In(""))
+	assert.Equal(t, "exit status 1: Bearer [redacted]", outcome.Message)
+}
