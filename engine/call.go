@@ -192,12 +192,11 @@ func (r *Run) admitCall(c *call) error {
 	r.admitted++
 	r.unanswered++
 	c.seq, c.request.Seq = r.admitted, r.admitted
-	if recorded, err := r.findRecorded(c); recorded || err != nil {
-		return err
+	if r.replay.journal != nil {
+		r.replay.unmatched = append(r.replay.unmatched, c)
+	} else {
+		r.held = append(r.held, c)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.queue = append(r.queue, c)
 	return nil
 }
 

@@ -13,7 +13,7 @@ import (
 func (r *Run) releaseCalls() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.released = len(r.queue)
+	r.queue, r.held = append(r.queue, r.held...), nil
 	r.startNext()
 }
 
@@ -24,7 +24,7 @@ func (r *Run) startNext() {
 	if r.ctx.Err() != nil {
 		return
 	}
-	for ; r.released > 0 && r.running < r.limits.MaxConcurrent; r.released-- {
+	for len(r.queue) > 0 && r.running < r.limits.MaxConcurrent {
 		c := shift(&r.queue)
 		c.slot = r.account.Slot()
 		r.inLine = append(r.inLine, c)
@@ -97,7 +97,7 @@ func (r *Run) runChild(ctx context.Context, c *call) {
 		return err
 	})
 	if err != nil {
-		r.conclude(c, r.providerFault(ctx, ErrAgentStart, "agent() could not start a child", err))
+		r.conclude(c, r.providerFault(ctx, ErrAgentStart, err))
 		return
 	}
 	closeChild := sync.OnceFunc(func() {
@@ -116,7 +116,7 @@ func (r *Run) runChild(ctx context.Context, c *call) {
 	})
 	switch {
 	case err != nil:
-		r.conclude(c, r.providerFault(ctx, ErrAgentResult, "the agent's provider failed", err))
+		r.conclude(c, r.providerFault(ctx, ErrAgentResult, err))
 	case result.Failure != "" && ctx.Err() != nil:
 		r.conclude(c, r.timedOut())
 	case r.ctx.Err() == nil || c.key != "": // what was paid for is worth recording even now
@@ -125,9 +125,13 @@ func (r *Run) runChild(ctx context.Context, c *call) {
 }
 
 // providerFault reads a provider's error.
-func (r *Run) providerFault(ctx context.Context, code Code, what string, err error) answer {
+func (r *Run) providerFault(ctx context.Context, code Code, err error) answer {
 	if ctx.Err() != nil {
 		return r.timedOut() // or the run has ended, and any answer is dropped
+	}
+	what := "the agent's provider failed"
+	if code == ErrAgentStart {
+		what = "agent() could not start a child"
 	}
 	fault := &Error{Code: code, Message: what + ": " + clip(err.Error()), Cause: err}
 	if refusal, ok := errors.AsType[*Error](err); ok && (refusal.Code == ErrUnsupportedOption || refusal.Code == ErrUnsupportedSchema) {

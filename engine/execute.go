@@ -23,6 +23,8 @@ func (r *Run) drive() error {
 	err := r.meter.stretch(r.begin)
 	for err == nil && r.script.Result() == nil {
 		switch {
+		case len(r.replay.unmatched) > 0:
+			err = r.matchCalls()
 		case len(r.nestings) > 0:
 			err = r.nest()
 		case len(r.replay.ready) > 0:

@@ -2,7 +2,6 @@ package engine_test
 
 import (
 	"context"
-	"encoding/json"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -117,20 +116,13 @@ func TestOutputAtTheLimitPasses(t *testing.T) {
 	}
 }
 
-// emptyJournal has no answers and keeps none.
-type emptyJournal struct{}
-
-func (emptyJournal) Seed() uint64                                { return 1 }
-func (emptyJournal) Lookup(string) (json.RawMessage, int, error) { return nil, 0, nil }
-func (emptyJournal) Append(string, json.RawMessage) error        { return nil }
-
 func TestCheckingAnAnswerEndsWithItsRun(t *testing.T) {
 	answered := make(chan struct{})
 	h := newHost(t, engine.ProviderFunc(func(context.Context, engine.AgentRequest) (engine.AgentResult, error) {
 		defer close(answered)
 		return engine.AgentResult{Value: []byte(`{"a":[` + strings.Repeat("1,", 4<<20) + "1]}")}, nil
 	}), engine.Config{})
-	run := h.start(engine.Request{Dialect: engine.ClaudeCode, Journal: emptyJournal{}, Script: `
+	run := h.start(engine.Request{Dialect: engine.ClaudeCode, Journal: &keyLog{}, Script: `
 		await agent('p', {schema: {type: 'object', properties: {a: {items: {allOf: Array(2000).fill({minimum: 0})}}}}})`})
 	<-answered
 	run.Cancel("")

@@ -13,7 +13,7 @@ const (
 	slice = 250 * time.Microsecond
 	// eagerAfter is how long a script computes before the calls that it has made
 	// start anyway. Until then they wait for it to be idle, which keeps the order
-	// of events the same from run to run.
+	// of events the same from run to run. With a journal they always wait.
 	eagerAfter = 20 * time.Millisecond
 )
 

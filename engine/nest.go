@@ -1,9 +1,6 @@
 package engine
 
-import (
-	"context"
-	"errors"
-)
+import "errors"
 
 // A nesting is a workflow() call that has yet to be resolved.
 type nesting struct {
@@ -39,10 +36,13 @@ func (r *Run) admitNesting(name string, args []byte) (int, error) {
 func (r *Run) nest() error {
 	n := shift(&r.nestings)
 	defer r.refund(len(n.args))
-	w, err := r.resolve(n.name)
-	if err == nil {
-		err = checkSource(w.Script, r.limits)
-	}
+	var w Workflow
+	err := r.await("the workflow resolver", func() (err error) {
+		if w, err = r.workflows(r.ctx, n.name); err != nil {
+			return err
+		}
+		return checkSource(w.Script, r.limits)
+	})
 	return r.meter.stretch(func() error {
 		if err != nil {
 			fault, ok := errors.AsType[*Error](err)
@@ -54,22 +54,4 @@ func (r *Run) nest() error {
 		r.units = append(r.units, unit{name: n.name, phase: r.units[0].phase})
 		return r.script.Nest(n.id, len(r.units)-1, w.Script, n.args)
 	})
-}
-
-// resolve asks the host for a workflow, without letting it hold up cancellation.
-func (r *Run) resolve(name string) (Workflow, error) {
-	var w Workflow
-	resolved := make(chan error, 1)
-	r.spawn(func() {
-		resolved <- r.contain("the workflow resolver", func() (err error) {
-			w, err = r.workflows(r.ctx, name)
-			return err
-		})
-	})
-	select {
-	case err := <-resolved:
-		return w, err
-	case <-r.ctx.Done():
-		return Workflow{}, context.Cause(r.ctx)
-	}
 }

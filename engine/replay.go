@@ -26,10 +26,11 @@ type replay struct {
 	journal Journal
 
 	// The owner's.
-	cause string
-	equal map[string]int
-	ready []recorded // asked for and not yet delivered, the earliest first
-	count int
+	cause     string
+	equal     map[string]int
+	unmatched []*call    // made since the script was last idle
+	ready     []recorded // asked for and not yet delivered, the earliest first
+	count     int
 
 	appending sync.Mutex
 	broken    bool // an append has failed
@@ -77,35 +78,58 @@ func digest(fields ...string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-func (rt *route) identify(req AgentRequest) (string, error) {
-	if identifier, ok := rt.Provider.(Identifier); ok {
-		return identifier.Identify(req)
-	}
-	return digest(rt.name, req.Provider, req.Model), nil
+// An identity is what would answer a call, or why nothing would.
+type identity struct {
+	text string
+	err  error
 }
 
-// findRecorded gives a call its key, and queues it for replay if the journal has its answer.
-func (r *Run) findRecorded(c *call) (bool, error) {
-	p := &r.replay
-	if p.journal == nil {
-		return false, nil
+func (r *Run) identify(req AgentRequest) (id identity) {
+	identifier, ok := r.route.Provider.(Identifier)
+	if !ok {
+		return identity{text: digest(r.route.name, req.Provider, req.Model)}
 	}
-	var identity string
-	err := r.contain("the provider", func() (err error) {
-		identity, err = r.route.identify(c.request)
+	id.err = r.contain("the provider", func() (err error) {
+		id.text, err = identifier.Identify(req)
 		return err
 	})
-	if err != nil {
-		r.conclude(c, r.providerFault(r.ctx, ErrAgentStart, "agent() could not start a child", err))
-		return true, nil
+	return id
+}
+
+// matchCalls sorts the script's new calls into recorded and live ones. It does
+// so between stretches, as the provider and the journal may have to wait.
+func (r *Run) matchCalls() error {
+	calls := r.replay.unmatched
+	r.replay.unmatched = nil
+	identities := make([]identity, len(calls))
+	err := r.await("the provider", func() error {
+		for i := 0; i < len(calls) && r.ctx.Err() == nil; i++ {
+			identities[i] = r.identify(calls[i].request)
+		}
+		return r.ctx.Err()
+	})
+	for i := 0; i < len(calls) && err == nil; i++ {
+		err = cmp.Or(r.match(calls[i], identities[i]), r.ctx.Err())
 	}
-	c.key = p.keyOf(&c.request, identity)
+	return err
+}
+
+func (r *Run) match(c *call, id identity) error {
+	if id.err != nil {
+		r.conclude(c, r.providerFault(r.ctx, ErrAgentStart, id.err))
+		return nil
+	}
+	p := &r.replay
+	c.key = p.keyOf(&c.request, id.text)
 	answer, position, err := r.lookup(c.key)
-	if answer != nil { // read again on delivery, so that only one is held at a time
-		at, _ := slices.BinarySearchFunc(p.ready, position, func(other recorded, position int) int { return cmp.Compare(other.position, position) })
-		p.ready = slices.Insert(p.ready, at, recorded{c, position})
+	if answer == nil {
+		r.held = append(r.held, c)
+		return err
 	}
-	return answer != nil, err
+	// The answer is read again on delivery, so that only one is held at a time.
+	at, _ := slices.BinarySearchFunc(p.ready, position, func(other recorded, position int) int { return cmp.Compare(other.position, position) })
+	p.ready = slices.Insert(p.ready, at, recorded{c, position})
+	return nil
 }
 
 func (r *Run) lookup(key string) (answer json.RawMessage, position int, err error) {

@@ -45,9 +45,10 @@ type Run struct {
 	meter      meter
 	args       json.RawMessage
 	units      []unit
-	admitted   int // agent() calls
-	unanswered int // those of them that the script still waits for
-	narrated   int // bytes
+	held       []*call // live calls that have yet to be released
+	admitted   int     // agent() calls
+	unanswered int     // those of them that the script still waits for
+	narrated   int     // bytes
 	nestings   []nesting
 	nested     int // workflow() calls
 	schemas    map[string]*schema.Schema
@@ -57,7 +58,6 @@ type Run struct {
 
 	mu       sync.Mutex
 	queue    []*call       // waiting for one of the run's slots
-	released int           // how many of those may start; the rest were made in this stretch
 	inLine   []*call       // have one, and a ticket for one of the engine's
 	running  int           // the run's slots in use
 	starting bool          // a child has yet to reach its provider
@@ -159,6 +159,19 @@ func (r *Run) spawn(f func()) {
 	}()
 }
 
+// await runs the host's code for the owner, without letting it hold up
+// cancellation. After an error, f may still be running.
+func (r *Run) await(what string, f func() error) error {
+	finished := make(chan error, 1)
+	r.spawn(func() { finished <- r.contain(what, f) })
+	select {
+	case err := <-finished:
+		return err
+	case <-r.ctx.Done():
+		return r.ctx.Err()
+	}
+}
+
 func (r *Run) leave() {
 	if r.present.Add(-1) == 0 {
 		r.engine.forget(r)
@@ -236,6 +249,7 @@ func (r *Run) release() int64 {
 	if r.script != nil {
 		r.script.Close()
 	}
-	r.script, r.args, r.nestings, r.schemas, r.replay.ready = nil, nil, nil, nil, nil
+	r.script, r.args, r.held, r.nestings, r.schemas = nil, nil, nil, nil, nil
+	r.replay.unmatched, r.replay.ready = nil, nil
 	return r.account.Close()
 }
