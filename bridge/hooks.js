@@ -305,7 +305,8 @@
   }
   for (const name of ['clear', 'countReset', 'groupEnd', 'time', 'timeStamp', 'profile', 'profileEnd']) console[name] = () => {}
 
-  Object.assign(global, hooksOf(0), { parallel, pipeline, log, args: undefined })
+  for (const [name, hook] of Object.entries({ ...hooksOf(0), parallel, pipeline, log })) global[name] = freeze(hook)
+  global.args = undefined
   defineProperty(global, 'console', { value: console, writable: true, configurable: true })
 
   // ---- What the host calls.

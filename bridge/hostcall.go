@@ -35,8 +35,9 @@ type request struct {
 }
 
 func (s *Script) hostCall(args [4]quickjs.Value) (quickjs.Value, error) {
-	if s.ended != nil {
-		return quickjs.Undefined, s.ended
+	// A call can cost the host far more than the fuel that it burns in the guest.
+	if err := (governor{s.host, s}).Tick(); err != nil {
+		return quickjs.Undefined, err
 	}
 	r := request{Script: s, op: integer(args[0]), a: args[1], b: args[2], c: args[3]}
 	if r.op < 0 {

@@ -79,6 +79,12 @@ func TestWhatIsLeftRunningCannotHoldUpTheResult(t *testing.T) {
 	require.Empty(t, host.texts)
 }
 
+func TestEveryHostCallIsMetered(t *testing.T) {
+	s, host := open(t, "for (;;) log('again')")
+	require.ErrorIs(t, s.Start(nil, 1), errOutOfTicks)
+	require.Less(t, len(host.texts), host.ticks)
+}
+
 func TestConsole(t *testing.T) {
 	s, host := open(t, `const loop = {}; loop.loop = loop
 		console.log('a', 1, {b: [2]}, undefined, 3n, Symbol('s')); console.error(new TypeError('t')); console.warn(loop)

@@ -25,6 +25,7 @@ func TestToJSON(t *testing.T) {
 		`{ const a = new Array(3); a[2] = 'c'; a[0] = 'a'; a[1] = 'b'; a }`: `["a","b","c"]`,
 		`{ const o = {a: 1, b: 2, c: 3}; delete o.b; o }`:                   `{"a":1,"c":3}`,
 		`Object.defineProperty({a: 1}, 'hidden', {value: () => {}})`:        `{"a":1}`,
+		`Object.defineProperty([1, 2], 0, {enumerable: false})`:             `[1,2]`,
 		`(class extends Array {}).of(1)`:                                    `[1]`,
 	} {
 		require.Equal(t, want, evalJSON(t, vm, source))

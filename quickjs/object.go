@@ -51,8 +51,8 @@ func (h *heap) className(runtime, object uint32) string {
 	return string(h.appendString(nil, h.atom(runtime, atom), 40))
 }
 
-// properties appends an object's enumerable properties, bar dense elements, in
-// JavaScript's order. It also returns how many slots it looked at.
+// properties appends an object's enumerable properties, and an array's elements
+// unless they are dense, in JavaScript's order. It also returns how many slots it looked at.
 func (h *heap) properties(dst []property, runtime, object uint32) (_ []property, slots int, hasSymbol bool) {
 	shape, values := h.u32(object+objectShape), h.u32(object+objectValues)
 	slots = len(h.span(shape+shapeProperties, uint64(h.u32(shape+shapeCount))*propertySize)) / propertySize
@@ -72,7 +72,7 @@ func (h *heap) properties(dst []property, runtime, object uint32) (_ []property,
 			}
 			p.index = h.largeIndex(p.key)
 		}
-		if p.flags&propertyEnumerable != 0 {
+		if p.flags&propertyEnumerable != 0 || p.index != noIndex && h.class(object) == classArray {
 			dst = append(dst, p)
 			indexed = indexed || p.index != noIndex
 		}
