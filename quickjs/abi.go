@@ -36,10 +36,22 @@ var functionIndex = []uint32{
 	fnRunJobs:             1100, // js_std_loop, which stops at a job that throws
 }
 
-// The parser records the line of only some statements, so that an error in any
-// other names an earlier line. This has it record each: it makes
-// js_parse_statement_or_decl call emit_source_loc.
-var prologues = map[uint32]uint32{785: 797}
+// prologues mend three faults of this build, by function index.
+var prologues = map[uint32]string{
+	// js_parse_statement_or_decl records the line of only some statements, so that
+	// an error in any other names an earlier line.
+	785: "\x20\x00\x10\x9d\x06", // emit_source_loc(s)
+
+	// js__malloc_usable_size says 0, so the collector counts blocks and not bytes,
+	// and a few large cycles can fill the heap.
+	611: "\x20\x00\x04\x40" + // if (p)
+		"\x20\x00\x41\x04\x6b\x28\x02\x00" + // return (the header before p
+		"\x41\x78\x71\x41\x04\x6b\x0f\x0b", // & ~7) - 4
+
+	// dlmalloc refuses about 2 GiB or more without asking the host, and a script could catch that.
+	102: "\x20\x00\x41\x80\x80\x80\xe0\x07\x4b\x04\x40" + // if (size > 1,984 MiB)
+		"\x41\x80\x80\x02\x40\x00\x1a\x0b", // memory.grow(2 GiB)
+}
 
 // A JSValue is a tag above a payload, or a double offset so as to avoid the tags.
 const (

@@ -53,9 +53,9 @@ type Config struct {
 	Granted []string
 	// Entries lists, by function index, what [Instance.Call] can call.
 	Entries []uint32
-	// Prologues amends a module that cannot be rebuilt: each function that it
-	// lists starts by calling another, with its own first parameter.
-	Prologues map[uint32]uint32
+	// Prologues amends a module that cannot be rebuilt: it has encoded
+	// instructions to put at the start of functions. They are metered like the rest.
+	Prologues map[uint32]string
 	// CacheDir, if set, keeps compiled code between processes. It is made
 	// private to the user. A cache that is unusable or damaged only costs time.
 	CacheDir string

@@ -139,15 +139,15 @@ func (m *module) readElements(r *reader) {
 	})
 }
 
-// prepend makes function f start by calling g with its first parameter.
-func (m *module) prepend(f, g uint32) (err error) {
+// prepend makes function f start with some more instructions.
+func (m *module) prepend(f uint32, instructions string) (err error) {
 	if int(f) >= len(m.functions) {
 		return fmt.Errorf("there is no function %d", f)
 	}
 	target := &m.functions[f]
 	r := reader{rest: target.body}
 	r.skipLocals()
-	target.body = slices.Concat(target.body[:len(target.body)-len(r.rest)], code{}.get(0).call(g), r.rest)
+	target.body = slices.Concat(target.body[:len(target.body)-len(r.rest)], []byte(instructions), r.rest)
 	target.sites, err = m.scan(target.body)
 	return errors.Join(r.err, err)
 }

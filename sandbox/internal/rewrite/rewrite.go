@@ -38,7 +38,7 @@ const (
 type Options struct {
 	Granted    []string          // imports, as module.field, which is also their new name
 	Entries    []uint32          // the functions that the host may call, by index
-	Prologues  map[uint32]uint32 // functions, and what each first calls with its first parameter
+	Prologues  map[uint32]string // instructions to put at the start of functions
 	StackPages uint32
 	FreeStack  uint32 // bytes that may be used before the first call of Deepen
 }
@@ -74,8 +74,8 @@ func Rewrite(wasm []byte, opts Options) (Output, error) {
 	if err != nil {
 		return Output{}, err
 	}
-	for f, g := range opts.Prologues {
-		if err := m.prepend(f, g); err != nil {
+	for f, instructions := range opts.Prologues {
+		if err := m.prepend(f, instructions); err != nil {
 			return Output{}, err
 		}
 	}
