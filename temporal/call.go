@@ -44,11 +44,26 @@ func (p *Provider) launch(ctx, wanted context.Context, id, name string, payload 
 
 // collect waits for a workflow's result. It leaves none open.
 func (p *Provider) collect(ctx context.Context, run client.WorkflowRun) (reply converter.RawValue, err error) {
-	err = persevere(ctx, func() error { return run.Get(ctx, &reply) })
+	err = persevere(ctx, func() error { return get(ctx, run, &reply) })
 	if err != nil && !hasClosed(err) {
 		err = p.withdraw(ctx, run.GetID(), err)
 	}
 	return reply, err
+}
+
+// get asks afresh now and then. A busy server can fail to wake a long poll, and
+// then holds the result back until the poll expires, 20 seconds on.
+func get(ctx context.Context, run client.WorkflowRun, reply *converter.RawValue) error {
+	for patience := time.Second; ; patience = min(2*patience, 8*time.Second) {
+		poll, cancel := context.WithCancel(ctx) // with no deadline, which the server would act on
+		timer := time.AfterFunc(patience, cancel)
+		err := run.Get(poll, reply)
+		inTime := timer.Stop()
+		cancel()
+		if err == nil || inTime || hasClosed(err) {
+			return err
+		}
+	}
 }
 
 // withdraw terminates a workflow that may be open after err, and returns the cause.

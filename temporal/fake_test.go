@@ -70,6 +70,12 @@ func (f *flow) open() bool {
 func (f *flow) GetID() string { return f.id }
 
 func (f *flow) Get(ctx context.Context, reply any) error {
+	if f.host.missWake.Swap(false) {
+		sleep(ctx, 20*time.Second)
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
@@ -112,6 +118,8 @@ type conn struct {
 	loseReplies atomic.Int64
 	// stalled is a workflow whose reports go unanswered.
 	stalled atomic.Value
+	// missWake makes the next wait for a result sleep through it.
+	missWake atomic.Bool
 }
 
 func (c *conn) check() error {

@@ -407,6 +407,17 @@ func TestServerOutage(t *testing.T) {
 	})
 }
 
+func TestMissedWakeCostsLittle(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *fakeServer) {
+		s.worker(WorkerConfig{Provider: echo})
+		h := s.host()
+		h.missWake.Store(true)
+		began := time.Now()
+		assert.Equal(t, "hello", h.call(anyCall).wait().result.Text)
+		assert.Equal(t, time.Second, time.Since(began))
+	})
+}
+
 func TestPayloadLimit(t *testing.T) {
 	inBubble(t, func(t *testing.T, s *fakeServer) {
 		s.worker(WorkerConfig{}.with(func(_ context.Context, req engine.AgentRequest) (engine.AgentResult, error) {
