@@ -81,6 +81,9 @@ func (o *options) chosenSource(file *config.File) (flag string, err error) {
 		{"exec", "COMMAND", "run a command for each agent", o.exec != ""},
 		{"provider", "NAME", "use one of " + strings.Join(file.ProviderNames(), ", "), o.provider != ""},
 	}
+	if o.flags.Lookup("dry-run") == nil { // a worker's hosts would take placeholders for answers
+		choices = choices[1:]
+	}
 	var inapplicable error
 	if o.source != nil {
 		operand, help := pflag.UnquoteUsage(o.source.Flags.Lookup(o.source.Flag))

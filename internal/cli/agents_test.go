@@ -142,6 +142,9 @@ func TestAnExtensionAddsAWorker(t *testing.T) {
 		return io.ErrUnexpectedEOF
 	}}}
 	extended(ext, "", "worker").refused(t, "--exec COMMAND")
+	extended(ext, "", "worker", "--dry-run").refused(t, "unknown flag")
+	misused := Extension{Worker: &Worker{Serve: func(context.Context, Local) error { return engine.ErrInvalidArgument }}}
+	extended(misused, "", "worker", "--exec", "cat").exits(t, exitRefused)
 
 	r := extended(ext, "", "worker", "--provider", "openai", "--model", "m", "--base-url", modelServer(t), "--allow-write", "--agent-timeout", "1m")
 	r.exits(t, exitFailed)

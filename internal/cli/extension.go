@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 
 	"github.com/spf13/cobra"
@@ -38,7 +39,7 @@ type Worker struct {
 	// Flags, if set, are added to those that choose and limit local agents.
 	Flags *pflag.FlagSet
 	// Serve returns once ctx has ended, as it does on a signal, and every agent
-	// that it started has stopped.
+	// that it started has stopped. An INVALID_ARGUMENT error is a misuse.
 	Serve func(ctx context.Context, local Local) error
 }
 
@@ -69,14 +70,11 @@ func (a *app) workerCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if h.rehearsal != nil {
-			a.console.Printf("%s", dryRunNotice)
-		}
 		local := Local{Provider: h.provider, Dir: h.dir, Permissions: h.permissions, Limits: h.limits.Engine(), Logger: a.logger}
-		if err := worker.Serve(a.ctx, local); err != nil {
+		if err = worker.Serve(a.ctx, local); err != nil && !errors.Is(err, engine.ErrInvalidArgument) {
 			return failure{err}
 		}
-		return nil
+		return err
 	}
 	return cmd
 }

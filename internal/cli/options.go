@@ -29,7 +29,6 @@ type options struct {
 
 func (o *options) addSourceFlags(extra *Source) {
 	f := o.flags
-	f.BoolVar(&o.dryRun, "dry-run", false, "rehearse for free: agents answer with placeholders")
 	o.text(&o.exec, "exec", "run `COMMAND` for each agent: prompt on standard input, answer on standard output")
 	o.text(&o.provider, "provider", "use `NAME`: openai, claude, codex, or one from the configuration file")
 	o.text(&o.model, "model", "the provider's default `MODEL`")
@@ -48,6 +47,7 @@ func (o *options) addAgentLimitFlags() {
 
 // addHostFlags adds the flags of a command that starts runs.
 func (o *options) addHostFlags(extra *Source) {
+	o.flags.BoolVar(&o.dryRun, "dry-run", false, "rehearse for free: agents answer with placeholders")
 	o.addSourceFlags(extra)
 	o.addAgentLimitFlags()
 	f := o.flags

@@ -12,6 +12,7 @@ import (
 var serviceVariables = []string{
 	"OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "CODEX_API_KEY", "DEEPSEEK_API_KEY",
 	"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN",
+	"TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA", "TEMPORAL_CODEC_AUTH",
 }
 
 // minKeyLength tells keys from the placeholders that local servers take, such

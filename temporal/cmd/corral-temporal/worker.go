@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/cli"
 	"github.com/corral-run/corral/internal/config"
-	"github.com/corral-run/corral/provider/dryrun"
 	"github.com/corral-run/corral/temporal"
 )
 
@@ -62,12 +62,9 @@ func (o *workerOptions) addTenant(pair string) (err error) {
 }
 
 func (o *workerOptions) config(local cli.Local) (temporal.WorkerConfig, error) {
-	if _, rehearses := local.Provider.(interface{ Plan() dryrun.Plan }); rehearses {
-		return temporal.WorkerConfig{}, errors.New("a worker cannot take --dry-run, since hosts would take its placeholders for answers")
-	}
 	// Only a command, which reports no usage, has permissions that we cannot know.
 	if o.readOnly && !local.Permissions.ReadOnly() && local.Provider.Capabilities().Usage {
-		return temporal.WorkerConfig{}, errors.New("--read-only does not go with a provider that is allowed to write or to run commands")
+		return temporal.WorkerConfig{}, engine.Errorf(engine.ErrInvalidArgument, "--read-only does not go with a provider that is allowed to write or to run commands")
 	}
 	return temporal.WorkerConfig{
 		Queue: o.queue, Provider: local.Provider, ReadOnly: o.readOnly,
