@@ -28,7 +28,7 @@ func TestMisuse(t *testing.T) {
 		"run - --queue q --model m":   "--model goes only with --provider",
 		"run - --queue q":             "may not use --queue",
 		"worker":                      "choose where agents come from",
-		"worker --dry-run":            "cannot take --dry-run",
+		"worker --dry-run":            "unknown flag: --dry-run",
 		"worker --tenant acme":        "NAME=DIR",
 		"worker --tenant acme=absent": "not a directory",
 		"worker --provider openai --model m --allow-write --read-only": "--read-only does not go with",
