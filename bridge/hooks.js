@@ -46,6 +46,7 @@
 
   /** An inherited then() would let the script stand in for any value that a promise is given. */
   function disinheritThen() {
+    if (!('then' in objectPrototype || 'then' in arrayPrototype)) return
     deleteProperty(objectPrototype, 'then')
     deleteProperty(arrayPrototype, 'then')
   }
@@ -165,8 +166,14 @@
     return copy
   }
 
-  /** @type {Record<number, Resolvers>} the calls that the host has yet to answer */
-  const waiting = create(null)
+  /** @type {(Resolvers | undefined)[]} the calls that the host has yet to answer, by id; ids start at 1 */
+  const waiting = bareArray()
+  waiting[0] = undefined
+
+  /** @type {Resolvers} those of the latest promise, since one shared executor is cheaper than a closure for each */
+  let latest
+  /** @type {(resolve: Resolvers['resolve'], reject: Resolvers['reject']) => void} */
+  const capture = (resolve, reject) => { latest = { resolve, reject } }
 
   /**
    * @param {number} op
@@ -174,14 +181,21 @@
    * @param {unknown} name
    * @param {number} unit
    */
-  const ask = (op, value, name, unit) => new Promise((resolve, reject) => {
-    waiting[send(op, value, name, unit)] = { resolve, reject }
-  })
+  function ask(op, value, name, unit) {
+    const promise = new Promise(capture)
+    const resolvers = latest
+    try {
+      waiting[send(op, value, name, unit)] = resolvers
+    } catch (thrown) {
+      resolvers.reject(thrown)
+    }
+    return promise
+  }
 
   /** @param {number} id */
   function answering(id) {
-    const resolvers = waiting[id]
-    delete waiting[id]
+    const resolvers = /** @type {Resolvers} */ (waiting[id])
+    waiting[id] = undefined
     disinheritThen()
     return resolvers
   }

@@ -9,6 +9,7 @@ import (
 
 // execute is the goroutine that owns the guest.
 func (r *Run) execute() {
+	presize()
 	defer r.settle()
 	var err error
 	if fault := r.contain("the run", func() error { err = r.drive(); return nil }); fault != nil {

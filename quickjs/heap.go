@@ -3,6 +3,7 @@ package quickjs
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -59,8 +60,13 @@ func (h *heap) appendString(dst []byte, str uint32, limit int) []byte {
 	if h.u32(str+stringLength)>>31 == 0 {
 		return appendLatin1(dst, h.span(str+stringData, n))
 	}
-	for units := h.span(str+stringData, 2*n); len(units) > 0; units = units[2:] {
+	units := h.span(str+stringData, 2*n)
+	for dst = slices.Grow(dst, len(units)*5/8); len(units) > 0; units = units[2:] {
 		r := rune(binary.LittleEndian.Uint16(units))
+		if r < utf8.RuneSelf {
+			dst = append(dst, byte(r))
+			continue
+		}
 		if utf16.IsSurrogate(r) && len(units) > 2 {
 			if pair := utf16.DecodeRune(r, rune(binary.LittleEndian.Uint16(units[2:]))); pair != utf8.RuneError {
 				r, units = pair, units[2:]
