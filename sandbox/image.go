@@ -13,7 +13,7 @@ const (
 	// shallowStack is the part of the stack that a spare memory keeps. It is whole pages on any system.
 	shallowStack = 64 << 10
 	// spareGrowth is how far a memory may have grown and still be worth reusing.
-	spareGrowth = 512 << 10
+	spareGrowth = 2 << 20
 )
 
 var zeroPage = make([]byte, pageSize)
