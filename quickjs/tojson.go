@@ -13,8 +13,8 @@ import (
 	"github.com/corral-run/corral/internal/wtf8"
 )
 
-// MaxDepth is how deeply a value that leaves the guest can nest.
-const MaxDepth = 4096
+// maxDepth is how deeply a value that leaves the guest can nest.
+const maxDepth = 4096
 
 // ErrTooLarge reports that a value is over the size that was allowed.
 var ErrTooLarge = errors.New("the value is too large")
@@ -162,8 +162,8 @@ func (w *jsonWriter) container(object uint32) error {
 		return &NotJSONError{What: "an exotic object", Computed: true}
 	case slices.Contains(w.ancestors, object):
 		return &NotJSONError{What: "a circular reference"}
-	case len(w.ancestors) == MaxDepth:
-		return &NotJSONError{What: fmt.Sprintf("nested over %d levels deep", MaxDepth)}
+	case len(w.ancestors) == maxDepth:
+		return &NotJSONError{What: fmt.Sprintf("nested over %d levels deep", maxDepth)}
 	}
 	outer := len(w.pending)
 	pending, slots, hasSymbol := w.properties(w.pending, w.runtime, object)
