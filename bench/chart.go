@@ -41,7 +41,7 @@ func (r report) panel(row reportRow) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, `<text font-weight="bold">%s, %s</text>`+"\n", html.EscapeString(row.Title), row.unit())
 	for i, name := range r.Engines {
-		y, colour, width, label := (i+1)*lineHeight, "#b4bcc6", 0.0, "not possible"
+		y, colour, width, label := (i+1)*lineHeight, "#b4bcc6", 0.0, "not measured"
 		if i == 0 {
 			colour = "#1f6feb"
 		}

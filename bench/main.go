@@ -4,14 +4,11 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"flag"
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 
 	"github.com/corral-run/corral/bench/internal/trial"
@@ -73,50 +70,28 @@ func load() (r report, err error) {
 	return r, err
 }
 
-// A contender is an engine, as the command that takes a trial of it.
-type contender struct {
-	name    string
-	command []string
-}
-
-func contenders(tools string) ([]contender, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
+// measureRow lets the engines take turns, so that a slow spell of the machine's falls on all.
+func measureRow(w row, engines []contender) (reportRow, error) {
+	line := reportRow{Name: w.name, Title: w.title, Kind: w.Kind, Cells: map[string]cell{}}
+	rounds := 1
+	if w.Kind == trial.Time || w.Kind == trial.Throughput {
+		rounds = 3
 	}
-	peers := filepath.Join(tools, "peers")
-	all := []contender{{"corral", []string{self, "-serve"}}, {"stock qjs", []string{peers, "qjs"}}}
-	if *node != "" {
-		script := filepath.Join("bench", "peers", "node", "trial.mjs")
-		all = append(all,
-			contender{"qjs, interruptible", []string{peers, "qjs-interruptible"}},
-			contender{"reference", []string{*node, script, "reference"}},
-			contender{"quickjs-emscripten", []string{*node, script, "emscripten"}},
-			contender{"isolated-vm", []string{*node, "--no-node-snapshot", script, "isolated-vm"}},
-			contender{"goja (no sandbox)", []string{peers, "goja"}})
+	w.Seconds = *seconds / float64(rounds)
+	samples := map[string][]float64{}
+	for range rounds {
+		for _, c := range engines {
+			more, err := c.take(w.Trial)
+			if err != nil {
+				return line, fmt.Errorf("%s on %s: %w", w.name, c.name, err)
+			}
+			if len(more) > 0 {
+				samples[c.name] = append(samples[c.name], more...)
+				line.Cells[c.name] = summarise(samples[c.name])
+			}
+		}
 	}
-	return all, build(filepath.Join("bench", "peers"), peers)
-}
-
-func build(dir, output string) error {
-	cmd := exec.Command("go", "build", "-o", output, ".")
-	cmd.Dir, cmd.Stderr = dir, os.Stderr
-	return cmd.Run()
-}
-
-func (c contender) take(t trial.Trial) (samples []float64, err error) {
-	t.Seconds = *seconds
-	input, err := json.Marshal(t)
-	if err != nil {
-		return nil, err
-	}
-	cmd := exec.Command(c.command[0], c.command[1:]...)
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), os.Stderr
-	output, err := cmd.Output()
-	if err != nil {
-		return nil, err
-	}
-	return samples, json.Unmarshal(output, &samples)
+	return line, nil
 }
 
 func measure() (report, error) {
@@ -146,15 +121,9 @@ func measure() (report, error) {
 			continue
 		}
 		log.Print(w.title)
-		line := reportRow{Name: w.name, Title: w.title, Kind: w.Kind, Cells: map[string]cell{}}
-		for _, c := range engines {
-			samples, err := c.take(w.Trial)
-			if err != nil {
-				return r, fmt.Errorf("%s on %s: %w", w.name, c.name, err)
-			}
-			if len(samples) > 0 {
-				line.Cells[c.name] = summarise(samples)
-			}
+		line, err := measureRow(w, engines)
+		if err != nil {
+			return r, err
 		}
 		r.Rows = append(r.Rows, line)
 	}

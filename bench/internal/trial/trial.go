@@ -45,7 +45,7 @@ type Subject struct {
 }
 
 const (
-	leastSamples = 5
+	leastSamples = 3
 	parkedRuns   = 5000 // or as many as fill parkedKiB
 	parkedKiB    = 1 << 20
 )
@@ -152,7 +152,7 @@ func (t Trial) cancel(s Subject) (time.Duration, error) {
 	select {
 	case err := <-ended:
 		return 0, fmt.Errorf("the script ended by itself: %w", err)
-	case <-time.After(20 * time.Millisecond):
+	case <-time.After(10 * time.Millisecond):
 	}
 	began := time.Now()
 	cancel()

@@ -4,7 +4,7 @@ import { text } from 'node:stream/consumers'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { subjects } from './subjects.mjs'
 
-const LEAST_SAMPLES = 5
+const LEAST_SAMPLES = 3
 const PARKED_RUNS = 5000 // or as many as fill PARKED_KIB
 const PARKED_KIB = 1 << 20
 
