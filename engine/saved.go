@@ -24,8 +24,9 @@ const (
 
 // SavedWorkflows resolves names from the .js and .mjs files in
 // dir/.claude/workflows: by file name, with or without its extension, or else
-// by meta.name; a path to one of them will also do. It reads only regular files, and nothing outside dir. The error
-// for an unknown name lists the known ones, and matches [fs.ErrNotExist].
+// by meta.name; a path to one of them will also do. It reads only regular
+// files, and nothing outside dir. The error for an unknown name lists the
+// known ones, and matches [fs.ErrNotExist].
 func SavedWorkflows(dir string) Resolver {
 	return func(ctx context.Context, name string) (Workflow, error) {
 		root, err := os.OpenRoot(filepath.Clean(dir))

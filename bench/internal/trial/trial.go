@@ -156,7 +156,9 @@ func (t Trial) cancel(s Subject) (time.Duration, error) {
 	}
 	began := time.Now()
 	cancel()
-	<-ended
+	if err := <-ended; err == nil {
+		return 0, errors.New("the script completed although it was cancelled")
+	}
 	return time.Since(began), nil
 }
 
