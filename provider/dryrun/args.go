@@ -35,11 +35,18 @@ func Args(ctx context.Context, req engine.Request) (args json.RawMessage, withou
 	if !strings.Contains(req.Script, "args") {
 		return nil, nil
 	}
+	// An engine of its own leaves no mark on the caller's, or on its plan. It comes
+	// before the clock starts, since a process's first has the guest to compile.
+	agents := New()
+	eng, err := engine.New(engine.Config{Providers: map[string]engine.Provider{"dry-run": agents}, Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return nil, nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, searchTime)
 	defer cancel()
 	oneLine := regexp.MustCompile(`(?m)^//.*|\r?\n`).ReplaceAllString(watchSource, "")
-	req.Script, req.Journal = oneLine+req.Script, nil
-	s := search{ctx: ctx, req: req, tried: map[string]bool{}}
+	req.Script, req.Journal, req.Route = oneLine+req.Script, nil, ""
+	s := search{ctx: ctx, eng: eng, agents: agents, req: req, tried: map[string]bool{}}
 
 	first := s.attempt(nil)
 	if !first.mendable() {
@@ -58,9 +65,11 @@ func Args(ctx context.Context, req engine.Request) (args json.RawMessage, withou
 }
 
 type search struct {
-	ctx   context.Context
-	req   engine.Request
-	tried map[string]bool
+	ctx    context.Context
+	eng    *engine.Engine
+	agents *Provider
+	req    engine.Request
+	tried  map[string]bool
 }
 
 // An attempt is one rehearsal.
@@ -111,7 +120,7 @@ func (s *search) attempt(args guess) *attempt {
 			a.missing = append(slices.DeleteFunc(a.missing[max(0, len(a.missing)-100):], p.equal), p)
 		}
 	}
-	res, err := rehearseAlone(s.ctx, req)
+	res, err := s.rehearse(req)
 	a.err, a.agents = cmp.Or(err, res.Err), res.AgentsStarted
 	if fault, ok := errors.AsType[*engine.Error](a.err); ok {
 		_, _ = fmt.Sscanf(fault.Message, "line %d", &a.line) // stays 0 if there is none
@@ -119,16 +128,9 @@ func (s *search) attempt(args guess) *attempt {
 	return a
 }
 
-// rehearseAlone leaves no mark on the caller's engine or plan.
-func rehearseAlone(ctx context.Context, req engine.Request) (engine.Result, error) {
-	p := New()
-	defer p.forgetAll()
-	eng, err := engine.New(engine.Config{Providers: map[string]engine.Provider{"dry-run": p}, Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		return engine.Result{}, err
-	}
-	req.Route = ""
-	run, err := eng.Start(ctx, req)
+func (s *search) rehearse(req engine.Request) (engine.Result, error) {
+	defer s.agents.forgetAll()
+	run, err := s.eng.Start(s.ctx, req)
 	if err != nil {
 		return engine.Result{}, err
 	}
