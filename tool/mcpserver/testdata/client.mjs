@@ -12,7 +12,9 @@ import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/
 
 const corral = fileURLToPath(new URL('corral', import.meta.url))
 const report = { status: 'complete', summary: 'done', evidence: ['it works'], nextSteps: [], blocker: '' }
-const agent = `if [ -n "$CORRAL_SCHEMA" ]; then echo '${JSON.stringify(report)}'; else tr a-z A-Z; fi`
+// The SDK drops progress that it reads together with the result, so agents wait until theirs has been seen.
+const agent = `until [ -e seen ]; do sleep 0.02; done
+if [ -n "$CORRAL_SCHEMA" ]; then echo '${JSON.stringify(report)}'; else tr a-z A-Z; fi`
 const serve = ['mcp', '--exec', agent, '--state-dir', 'state']
 
 let server
@@ -41,8 +43,12 @@ assert.deepEqual(tools.map((t) => t.name).sort(), ['ralph', 'workflow'])
 assert.match(client.getInstructions(), /only when the person asks/)
 
 const progress = []
-const shouted = await workflow(`phase('Shout'); return pipeline(args.words, (w) => agent(w, {label: w}))`,
-  { args: { words: ['one', 'two'] } }, { onprogress: (p) => progress.push(p.message) })
+const shouted = await workflow(`phase('Shout'); return pipeline(args.words, (w) => agent(w, {label: w}))`, { args: { words: ['one', 'two'] } }, {
+  onprogress({ message }) {
+    progress.push(message)
+    if (message === 'Agent 2 started: two') writeFileSync('seen', '')
+  },
+})
 assert.deepEqual(shouted.structuredContent.result, ['ONE', 'TWO'])
 assert.equal(shouted.structuredContent.agentsStarted, 2)
 assert.ok(progress.includes('Phase: Shout') && progress.includes('Agent 2 started: two'), progress.join('\n'))
