@@ -24,10 +24,11 @@ test-integration:
 soak:
 	go test -tags soak -count 1 -timeout 30m -v ./internal/soak
 
+# Left to its default, shrinking one new input can take a minute of the time.
 fuzz:
-	@set -e; for package in $$(go list ./...); do \
+	@$(call each,for package in $$(go list ./...); do \
 		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
-			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; done; done
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x $$package; done; done)
 
 bench:
 	@go run ./bench $(FLAGS)
