@@ -3,10 +3,11 @@ package engine
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
+
+	"github.com/corral-run/corral/internal/schema"
 )
 
 // releaseCalls lets the calls that the script has made so far start.
@@ -157,12 +158,12 @@ func (r *Run) check(c *call, result AgentResult) answer {
 		return failure(ReasonInvalidOutput, "the agent gave no structured value")
 	}
 	value := bytes.Clone(result.Value) // the provider keeps its own
-	if !json.Valid(value) {
-		return answer{fault: Errorf(ErrAgentResult, "the agent's provider gave a structured value that is not JSON")}
-	}
 	pace := newPacer(r)
 	defer pace.stop()
-	if err := c.schema.ValidatePolling(value, pace.poll); err != nil {
+	switch err := c.schema.ValidatePolling(value, pace.poll); {
+	case errors.Is(err, schema.ErrNotJSON):
+		return answer{fault: Errorf(ErrAgentResult, "the agent's provider gave a structured value that is not JSON")}
+	case err != nil:
 		return failure(ReasonInvalidOutput, "the answer does not fit the schema: %v", err)
 	}
 	return answer{AgentResult: AgentResult{Value: value}}

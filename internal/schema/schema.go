@@ -12,6 +12,7 @@ package schema
 import (
 	"context"
 	"errors"
+	"fmt"
 )
 
 // Bounds on a schema.
@@ -26,6 +27,9 @@ const (
 // ErrTooCostly means that a value could not be checked within the allowance of
 // work, which grows with the value's size.
 var ErrTooCostly = errors.New("checking against the schema takes too much work; use fewer nested alternatives or simpler patterns")
+
+// ErrNotJSON means that a value could not be read at all.
+var ErrNotJSON = errors.New("the value is not JSON")
 
 // A Schema is a compiled schema. It is safe for concurrent use.
 type Schema struct {
@@ -52,7 +56,7 @@ func Compile(raw []byte) (*Schema, error) {
 func (s *Schema) Size() int { return s.size }
 
 // Validate checks JSON text, as JSON.parse would read it. The error lists the
-// first few mismatches, or is [ErrTooCostly] or the cause of ctx.
+// first few mismatches, or is [ErrNotJSON], [ErrTooCostly] or the cause of ctx.
 func (s *Schema) Validate(ctx context.Context, text []byte) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -65,7 +69,7 @@ func (s *Schema) Validate(ctx context.Context, text []byte) error {
 func (s *Schema) ValidatePolling(text []byte, poll func() error) error {
 	val, err := parseValue(text)
 	if err != nil {
-		return errors.New("the value is not JSON: " + err.Error())
+		return fmt.Errorf("%w: %w", ErrNotJSON, err)
 	}
 	v := validator{meter: newMeter(poll, len(text)), wanted: maxMismatches}
 	v.check(s.root, val, nil)
