@@ -233,11 +233,7 @@ func (c *compiler) types(p *place) (set types) {
 		names = c.children(p)
 	}
 	for _, name := range names {
-		t := typeNamed(name.value)
-		if t == 0 {
-			c.refuse(name, "must be one of object, array, string, number, integer, boolean and null, not %v", name.value)
-		}
-		set |= t
+		set |= c.typeAt(name)
 	}
 	return set
 }

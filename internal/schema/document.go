@@ -101,6 +101,15 @@ func (d *document) expect(p *place, t types) bool {
 	return true
 }
 
+// typeAt returns the type that p names, and refuses p if it names none.
+func (d *document) typeAt(p *place) types {
+	t := typeNamed(p.value)
+	if t == 0 {
+		d.refuse(p, "must be one of object, array, string, number, integer, boolean and null, not %v", p.value)
+	}
+	return t
+}
+
 func (d *document) refuse(p *place, format string, args ...any) {
 	if len(d.violations) == maxViolations {
 		d.unlisted++

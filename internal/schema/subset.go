@@ -37,9 +37,7 @@ func (s subset) check(p *place) {
 	}
 	var declared types
 	if t := s.member(p, "type"); t != nil {
-		if declared = typeNamed(t.value); declared == 0 {
-			s.refuse(t, "must be one of object, array, string, number, integer, boolean and null, not %v", t.value)
-		}
+		declared = s.typeAt(t)
 	}
 	for _, k := range s.children(p) {
 		switch k.step.name {
