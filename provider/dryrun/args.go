@@ -38,6 +38,7 @@ func Args(ctx context.Context, req engine.Request) (args json.RawMessage, withou
 	// An engine of its own leaves no mark on the caller's, or on its plan. It comes
 	// before the clock starts, since a process's first has the guest to compile.
 	agents := New()
+	defer agents.forgetAll()
 	eng, err := engine.New(engine.Config{Providers: map[string]engine.Provider{"dry-run": agents}, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return nil, nil
@@ -46,7 +47,7 @@ func Args(ctx context.Context, req engine.Request) (args json.RawMessage, withou
 	defer cancel()
 	oneLine := regexp.MustCompile(`(?m)^//.*|\r?\n`).ReplaceAllString(watchSource, "")
 	req.Script, req.Journal, req.Route = oneLine+req.Script, nil, ""
-	s := search{ctx: ctx, eng: eng, agents: agents, req: req, tried: map[string]bool{}}
+	s := search{ctx: ctx, eng: eng, req: req, tried: map[string]bool{}}
 
 	first := s.attempt(nil)
 	if !first.mendable() {
@@ -65,11 +66,10 @@ func Args(ctx context.Context, req engine.Request) (args json.RawMessage, withou
 }
 
 type search struct {
-	ctx    context.Context
-	eng    *engine.Engine
-	agents *Provider
-	req    engine.Request
-	tried  map[string]bool
+	ctx   context.Context
+	eng   *engine.Engine
+	req   engine.Request
+	tried map[string]bool
 }
 
 // An attempt is one rehearsal.
@@ -129,7 +129,6 @@ func (s *search) attempt(args guess) *attempt {
 }
 
 func (s *search) rehearse(req engine.Request) (engine.Result, error) {
-	defer s.agents.forgetAll()
 	run, err := s.eng.Start(s.ctx, req)
 	if err != nil {
 		return engine.Result{}, err
