@@ -3,8 +3,8 @@ package config
 import (
 	"errors"
 	"fmt"
-	"os"
-	"strings"
+
+	"github.com/corral-run/corral/internal/secret"
 )
 
 // HTTP sets up the MCP server's HTTP transport.
@@ -63,9 +63,9 @@ func (t *Tenant) settle(_, base string) error {
 }
 
 func secretIn(variable string) (string, error) {
-	secret := strings.TrimSpace(os.Getenv(variable))
-	if variable != "" && secret == "" {
+	token := secret.FromEnv(variable)
+	if variable != "" && token == "" {
 		return "", fmt.Errorf("the variable %s, which should hold the token, is not set", variable)
 	}
-	return secret, nil
+	return token, nil
 }
