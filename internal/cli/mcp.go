@@ -92,8 +92,7 @@ func (o *mcpOptions) tools(h *host, parent engine.Parent, own config.Limits) too
 		Timeout:     lower(own.Timeout.Duration(), h.limits.Timeout.Duration()),
 		Ralph:       o.loop(h.settings, maxAgents),
 	}
-	cfg.Ralph.MaxRounds = min(cfg.Ralph.MaxRounds, maxAgents) // --max-rounds is for every tenant
-	if own.CPUStretch.Int64() == 0 {                          // it follows cpu, but only as far as the server's
+	if own.CPUStretch.Int64() == 0 { // it follows cpu, but only as far as the server's
 		cfg.Limits.CPUStretch = lower(cfg.Limits.CPUStretch, server.CPUStretch)
 	}
 	if o.dialect == engine.ClaudeCode {
