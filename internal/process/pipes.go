@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strings"
 	"sync"
 	"time"
 )
@@ -13,11 +14,12 @@ import (
 // its Wait lasts until every process that inherited a pipe has closed it.
 type pipes struct {
 	ours, theirs []*os.File
+	stdin        *os.File // our end, if the command has input
 	copying      sync.WaitGroup
 }
 
 func (p *pipes) connect(cmd *exec.Cmd, c Command, fail func(error)) (err error) {
-	if cmd.Stdin, err = p.input(c.Stdin); err != nil {
+	if cmd.Stdin, err = p.input(c); err != nil {
 		return err
 	}
 	if cmd.Stdout, err = p.output(c.Stdout, fail); err != nil {
@@ -31,20 +33,31 @@ func (p *pipes) connect(cmd *exec.Cmd, c Command, fail func(error)) (err error) 
 	return err
 }
 
-func (p *pipes) input(text string) (io.Reader, error) {
-	if text == "" {
+func (p *pipes) input(c Command) (io.Reader, error) {
+	if c.Input == nil && c.Stdin == "" {
 		return nil, nil
 	}
 	r, w, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	p.ours, p.theirs = append(p.ours, w), append(p.theirs, r)
-	p.copying.Go(func() {
-		defer w.Close()
-		_, _ = w.WriteString(text) // the command need not read it
-	})
+	p.stdin, p.theirs = w, append(p.theirs, r)
 	return r, nil
+}
+
+// feed gives a started command its input, which it need not read.
+func (p *pipes) feed(c Command) {
+	if p.stdin == nil {
+		return
+	}
+	input := c.Input
+	if input == nil {
+		input = strings.NewReader(c.Stdin)
+	}
+	go func() {
+		defer p.stdin.Close()
+		_, _ = io.Copy(p.stdin, input)
+	}()
 }
 
 func (p *pipes) output(dst io.Writer, fail func(error)) (io.Writer, error) {
@@ -77,6 +90,9 @@ func (p *pipes) closeChildEnds() {
 
 // finish delivers what the command wrote, without waiting for more.
 func (p *pipes) finish() {
+	if p.stdin != nil {
+		p.stdin.Close()
+	}
 	for _, f := range p.ours {
 		_ = f.SetDeadline(time.Now()) // fails on a closed pipe, and on Windows, where no holder survives
 	}

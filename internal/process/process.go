@@ -37,6 +37,11 @@ type Command struct {
 
 	// Stdin is the whole input, which the command need not read.
 	Stdin string
+	// Input, if set, replaces Stdin. It is passed on as it comes, once the command
+	// has started, and its end or error closes the command's input. A blocked Read
+	// does not hold up Wait, and is left for the caller to end. After Wait nobody
+	// reads, so close the reading end of an [io.Pipe] then to free its writers.
+	Input io.Reader
 	// Stdout and Stderr receive the output; nil discards it. If they are the
 	// same writer, it gets both in order. A write error stops the command.
 	// [Buffer] and [Tail] bound what is kept.
@@ -92,6 +97,7 @@ func Start(ctx context.Context, c Command) (*Process, error) {
 			started <- fmt.Errorf("cannot start the command: %w", err)
 			return
 		}
+		pipes.feed(c)
 		started <- nil
 
 		err = supervise(ctx, cmd, group)

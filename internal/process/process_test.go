@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -56,6 +57,28 @@ func TestInputAndOutput(t *testing.T) {
 	big := strings.Repeat("line\x00é\n", 300_000)
 	assert.Equal(t, big, output(t, Command{Args: []string{"cat"}, Stdin: big}))
 	assert.Equal(t, "a\nb\nc\n", output(t, Command{Shell: "echo a; echo b >&2; echo c", Stdin: big}))
+}
+
+func TestConversation(t *testing.T) {
+	input, say := io.Pipe()
+	defer input.Close()
+	answers, stdout := io.Pipe()
+	p, err := Start(t.Context(), Command{Shell: `read a; echo "<$a>"; read b; echo "<$b>"`, Input: input, Stdin: "unused\n", Stdout: stdout})
+	require.NoError(t, err)
+	for _, word := range []string{"one", "two"} {
+		fmt.Fprintln(say, word)
+		var answer string
+		_, err = fmt.Fscanln(answers, &answer)
+		require.NoError(t, err)
+		assert.Equal(t, "<"+word+">", answer)
+	}
+	assert.NoError(t, p.Wait(), "the input is still open")
+}
+
+func TestFailedStartLeavesInputUnread(t *testing.T) {
+	input := strings.NewReader("kept")
+	require.Error(t, Run(t.Context(), Command{Args: []string{"corral-no-such-program"}, Input: input}))
+	assert.Equal(t, "kept", output(t, Command{Args: []string{"cat"}, Input: input}))
 }
 
 func TestEnvironment(t *testing.T) {
