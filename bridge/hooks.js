@@ -15,13 +15,15 @@
   'use strict'
 
   // In the order of hostcall.go.
-  const AGENT = 0, PHASE = 1, LOG = 2, ITEMS = 3, WORKFLOW = 4, SPENT = 5, RETURN = 6, THROW = 7
+  const AGENT = 0, PHASE = 1, LOG = 2, ITEMS = 3, WORKFLOW = 4, SPENT = 5, RETURN = 6, THROW = 7, LOST = 8
+  // In the order of loss.go.
+  const PARALLEL_ITEM = 0, PIPELINE_ITEM = 1
 
   /** @type {Record<string, unknown>} */
   const global = globalThis
   const { Promise, Error, Map, String } = globalThis
   const { create, defineProperty, freeze, getPrototypeOf, setPrototypeOf } = Object
-  const { getOwnPropertyDescriptor, ownKeys, deleteProperty } = Reflect
+  const { apply, getOwnPropertyDescriptor, ownKeys, deleteProperty } = Reflect
   const { isArray } = Array
   const { stringify } = JSON
   const objectPrototype = Object.prototype
@@ -232,6 +234,17 @@
     return items
   }
 
+  const [fileOf, lineOf, columnOf] = ['fileName', 'lineNumber', 'columnNumber'].map((key) => {
+    const get = /** @type {Function} */ (getOwnPropertyDescriptor(Function.prototype, key)?.get)
+    return (/** @type {unknown} */ f) => apply(get, f, [])
+  })
+
+  /**
+   * Says where a function begins, as a stack would.
+   * @param {unknown} f
+   */
+  const originOf = (f) => `${fileOf(f)}:${lineOf(f)}:${columnOf(f)}`
+
   let nullEndsItem = false
 
   /**
@@ -252,14 +265,17 @@
     const advance = async (index) => {
       const item = results[index]
       let value = item
+      let stage
       try {
         for (let i = 0; i < stages.length; i++) {
-          const stage = stages[i]
+          stage = stages[i]
           value = await stage(value, item, index)
           if (value === null && nullEndsItem) break
         }
       } catch (thrown) {
         if (faults.get(thrown)) return reject(thrown)
+        if (stages === callThunk) host(LOST, thrown, PARALLEL_ITEM, originOf(item))
+        else host(LOST, thrown, PIPELINE_ITEM, originOf(stage))
         value = null
       }
       results[index] = value

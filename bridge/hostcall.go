@@ -17,6 +17,7 @@ const (
 	opSpent
 	opReturn
 	opThrow
+	opLost
 )
 
 // maxMessage bounds the text of what a script throws.
@@ -35,11 +36,14 @@ type request struct {
 }
 
 func (s *Script) hostCall(args [4]quickjs.Value) (quickjs.Value, error) {
+	r := request{Script: s, op: integer(args[0]), a: args[1], b: args[2], c: args[3]}
+	if s.ended != nil && r.op != opLost {
+		return quickjs.Undefined, s.ended
+	}
 	// A call can cost the host far more than the fuel that it burns in the guest.
 	if err := (governor{s.host, s}).Tick(); err != nil {
 		return quickjs.Undefined, err
 	}
-	r := request{Script: s, op: integer(args[0]), a: args[1], b: args[2], c: args[3]}
 	if r.op < 0 {
 		r.op, r.copied = ^r.op, true
 	}
@@ -85,6 +89,9 @@ func (r request) serve() (int64, error) {
 		return 0, r.returned()
 	case opThrow:
 		r.threw()
+		return 0, nil
+	case opLost:
+		r.lostItem()
 		return 0, nil
 	}
 	return 0, fmt.Errorf("the guest asked for operation %d, which does not exist", r.op)

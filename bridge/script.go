@@ -23,6 +23,9 @@ type Config struct {
 	OutputBytes int   // in one prompt, message or result
 	MaxGrowth   int64 // of the guest's heap
 	TokenBudget int64 // for budget.total; 0 if there is none
+	// OnLoss, if set, hears of each [Loss]. It is called during a step, or by
+	// [Script.Close] if no step ended the script, and must not use the script.
+	OnLoss func(Loss)
 }
 
 // A Script is one workflow in a guest of its own.
@@ -33,8 +36,9 @@ type Script struct {
 	vm    *quickjs.VM
 	body  quickjs.Value
 
-	result []byte
-	ended  error // errReturned, or what the script failed with
+	result  []byte
+	ended   error // errReturned, or what the script failed with
+	overrun int   // the ticks since it ended
 }
 
 var errReturned = errors.New("the script has returned")
@@ -44,6 +48,9 @@ func (w *World) Open(body string, host Host, cfg Config) (s *Script, err error) 
 	s = &Script{world: w, host: host, cfg: cfg}
 	if s.vm, err = w.snapshot.Start(governor{host, s}, s.hostCall, cfg.MaxGrowth); err != nil {
 		return nil, err
+	}
+	if cfg.OnLoss != nil {
+		s.vm.OnUnhandledRejection(s.lostRejection)
 	}
 	if s.body, err = s.vm.CompileBody(body, 0); err != nil {
 		s.Close()
@@ -61,11 +68,20 @@ type governor struct {
 	script *Script
 }
 
+// maxOverrun is how many ticks the jobs that are pending when a script ends may
+// take. A rejection that is on its way along a chain of promises needs them to
+// reach a handler, or the end of the chain.
+const maxOverrun = 32
+
 func (g governor) Tick() error {
-	if g.script.ended != nil {
-		return g.script.ended
+	s := g.script
+	if s.ended == nil {
+		return g.Governor.Tick()
 	}
-	return g.Governor.Tick()
+	if s.overrun++; s.overrun > maxOverrun {
+		return s.ended
+	}
+	return nil
 }
 
 // Start takes the first step. Args is valid JSON, or nil for undefined. Like
@@ -140,6 +156,9 @@ func (s *Script) step(entry quickjs.Value, args ...quickjs.Value) error {
 		s.vm.Free(result)
 		err = s.vm.RunJobs()
 	}
+	if err != nil || s.ended != nil {
+		s.vm.ReportRejections()
+	}
 	switch {
 	case s.result != nil:
 		return nil
@@ -179,5 +198,8 @@ func (s *Script) Suspend() { s.vm.Suspend() }
 // Growth returns how many bytes the guest's heap has grown by.
 func (s *Script) Growth() int { return s.vm.Growth() }
 
-// Close frees the guest.
-func (s *Script) Close() { s.vm.Close() }
+// Close reports the rejections that still have no handler, and frees the guest.
+func (s *Script) Close() {
+	s.vm.ReportRejections()
+	s.vm.Close()
+}

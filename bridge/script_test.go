@@ -13,9 +13,10 @@ import (
 
 // recorder is a host that admits everything, for so many ticks.
 type recorder struct {
-	ticks int
-	texts []string
-	jsons [][]byte
+	ticks  int // starts below 0 for a script that needs more than usual
+	texts  []string
+	jsons  [][]byte
+	losses []Loss
 }
 
 var errOutOfTicks = errors.New("out of ticks")
@@ -36,6 +37,7 @@ func (r *recorder) Workflow(name string, args []byte) (int, error) {
 	return len(r.jsons), r.Log(name)
 }
 
+func (r *recorder) lose(loss Loss)                  { r.losses = append(r.losses, loss) }
 func (r *recorder) Phase(_ int, title string) error { return r.Log(title) }
 func (r *recorder) Log(message string) error        { r.texts = append(r.texts, message); return nil }
 func (*recorder) Grow(int64) error                  { return nil }
@@ -48,7 +50,7 @@ func open(t *testing.T, body string) (*Script, *recorder) {
 	world, err := Load("")
 	require.NoError(t, err)
 	host := &recorder{}
-	s, err := world.Open(body, host, Config{MaxItems: 10, OutputBytes: outputBytes, MaxGrowth: 16 << 20})
+	s, err := world.Open(body, host, Config{MaxItems: 10, OutputBytes: outputBytes, MaxGrowth: 16 << 20, OnLoss: host.lose})
 	require.NoError(t, err)
 	t.Cleanup(s.Close)
 	return s, host
@@ -140,7 +142,7 @@ func TestGettersAndProxiesAreReadOnce(t *testing.T) {
 // FuzzHostCalls calls the host function as a subverted guest could: with any
 // operation, and values that are real, near a real one, or any bits at all.
 func FuzzHostCalls(f *testing.F) {
-	for op := range byte(opThrow + 2) {
+	for op := range byte(opLost + 2) {
 		f.Add(int8(op), []byte{0, 0, 1, 0, 2, 0}, uint64(0))
 		f.Add(^int8(op), []byte{1, 4, 0, 0, 3, 0, 0, 0, 3, 0, 1, 8}, uint64(0xffffffff_fffffff0))
 	}

@@ -13,6 +13,8 @@ interface AgentOptions {
   agentType?: string
   /** The Claude Code dialect only. */
   isolation?: 'worktree'
+  /** The Claude Code dialect only. */
+  disallowedTools?: string[]
 }
 
 /** Gives the agent's text or structured value, or null if it failed. */

@@ -36,7 +36,11 @@ var functionIndex = []uint32{
 	fnRunJobs:             1100, // js_std_loop, which stops at a job that throws
 }
 
-// prologues mend three faults of this build, by function index.
+// A prologue gives the host a notice by calling the host function's import with
+// one of these in place of the number of arguments, which is otherwise 4 or more.
+const noticeRejection = 0
+
+// prologues mend the faults of this build, by function index.
 var prologues = map[uint32]string{
 	// js_parse_statement_or_decl records the line of only some statements, so that
 	// an error in any other names an earlier line.
@@ -51,6 +55,11 @@ var prologues = map[uint32]string{
 	// dlmalloc refuses about 2 GiB or more without asking the host, and a script could catch that.
 	102: "\x20\x00\x41\x80\x80\x80\xe0\x07\x4b\x04\x40" + // if (size > 1,984 MiB)
 		"\x41\x80\x80\x02\x40\x00\x1a\x0b", // memory.grow(2 GiB)
+
+	// fulfill_or_reject_promise has a tracker for unhandled rejections, but no function in the binary fits it.
+	543: "\x20\x03\x04\x40" + // if (is_reject)
+		"\x20\x01\xa7\x28\x02\x20\x2d\x00\x14\x45\x04\x40" + // if (!promise->opaque->is_handled)
+		"\x20\x00\x20\x01\x41\x00\x41\x00\x10\x00\x1a\x0b\x0b", // host(ctx, promise, noticeRejection, 0)
 }
 
 // A JSValue is a tag above a payload, or a double offset so as to avoid the tags.
@@ -89,8 +98,12 @@ const (
 	objectShape    = 16
 	objectValues   = 20 // one slot for each of the shape's properties
 	objectBytecode = 32
+	objectOpaque   = 32
 	arrayValues    = 36
 	arrayCount     = 40
+
+	promiseHandled = 20 // a byte
+	promiseResult  = 24
 
 	shapeCount      = 32
 	shapePrototype  = 44

@@ -53,7 +53,10 @@ func (vm *VM) imported(which int, args []uint64) (uint64, error) {
 		heap.setU64(uint32(args[2]), uint64(time.Now().UnixMilli()*1e6))
 		return 0, heap.err
 	}
-	var values [4]Value // of (ctx, this, argc, argv)
+	if uint32(args[2]) == noticeRejection { // (ctx, this, argc, argv)
+		return 0, vm.rejected(Value(args[1]))
+	}
+	var values [4]Value
 	for i := range values {
 		values[i] = heap.value(uint32(args[3]) + uint32(i)*valueSize)
 	}

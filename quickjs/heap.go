@@ -45,6 +45,12 @@ func (h *heap) value(at uint32) Value {
 	return 0
 }
 
+func (h *heap) setU32(at, v uint32) {
+	if b := h.span(at, 4); b != nil {
+		binary.LittleEndian.PutUint32(b, v)
+	}
+}
+
 func (h *heap) setU64(at uint32, v uint64) {
 	if b := h.span(at, 8); b != nil {
 		binary.LittleEndian.PutUint64(b, v)

@@ -16,6 +16,8 @@ type VM struct {
 	host     HostFunc
 	context  uint32
 	err      error
+
+	rejections rejections
 }
 
 // An Exception is a thrown value, which its receiver owns.
