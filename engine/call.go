@@ -2,10 +2,7 @@ package engine
 
 import (
 	"slices"
-	"strings"
 	"unicode/utf16"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/corral-run/corral/internal/fair"
 	"github.com/corral-run/corral/internal/schema"
@@ -28,6 +25,7 @@ type call struct {
 	published bool // agent-start was emitted
 	concluded bool
 	usage     Usage
+	setbacks  setbacks
 	answer    answer
 }
 
@@ -56,63 +54,7 @@ func (r *Run) newCall(prompt string, options []byte, phase *string) (*call, erro
 	if c.phase != nil {
 		c.request.Phase = *c.phase
 	}
-	return c, r.checkDeclared(&c.request)
-}
-
-func (r *Run) readOptions(c *call) (err error) {
-	req := &c.request
-	if req.Options == nil {
-		return nil
-	}
-	options := gjson.ParseBytes(req.Options)
-	if !options.IsObject() {
-		return Errorf(ErrInvalidArgument, "agent() takes an object as its options, such as {label: 'scan'}")
-	}
-	for key := range options.ForEach {
-		if !slices.Contains(r.rules.options, key.Str) {
-			return Errorf(ErrUnsupportedOption, "agent() has no option %.80q; the options are %s", key.Str, strings.Join(r.rules.options, ", "))
-		}
-	}
-	for key, value := range options.ForEach {
-		if key.Str == "schema" {
-			req.Schema = []byte(value.Raw)
-		} else if err := r.readString(c, key.Str, value); err != nil {
-			return err
-		}
-	}
-	if req.Schema != nil {
-		c.schema, err = r.compile(req.Schema)
-	}
-	return err
-}
-
-func (r *Run) readString(c *call, option string, value gjson.Result) error {
-	if value.Type != gjson.String {
-		return Errorf(ErrInvalidArgument, "agent() takes a string as its option %s", option)
-	}
-	text := strings.Clone(wtf8.Unquote(value.Raw))
-	if len(text) > r.limits.OutputBytes {
-		return Errorf(ErrOutputLimit, "the option %s of agent() is over the limit of %d bytes", option, r.limits.OutputBytes)
-	}
-	switch req := &c.request; option {
-	case "label":
-		req.Label, c.labelled = text, true
-	case "phase":
-		c.phase = &text
-	case "provider":
-		req.Provider = text
-	case "model":
-		req.Model = text
-	case "effort":
-		req.Effort = text
-	case "agentType":
-		req.AgentType = text
-	case "isolation":
-		if req.Worktree = text == "worktree"; !req.Worktree {
-			return Errorf(ErrUnsupportedOption, "agent() has no isolation %.80q; the only kind is 'worktree'", text)
-		}
-	}
-	return nil
+	return c, r.route.declared.Check(c.request)
 }
 
 // compile checks a schema. Most runs use a few schemas many times.
@@ -134,24 +76,6 @@ func (r *Run) compile(raw []byte) (*schema.Schema, error) {
 	}
 	r.schemas[string(raw)] = compiled
 	return compiled, r.charge(len(raw) + compiled.Size())
-}
-
-// checkDeclared refuses an option that the provider would have to ignore.
-func (r *Run) checkDeclared(req *AgentRequest) error {
-	var option string
-	switch has := &r.route.declared; {
-	case req.Schema != nil && !has.StructuredOutput:
-		option = "schema"
-	case req.Effort != "" && !has.Effort:
-		option = "effort"
-	case req.AgentType != "" && !has.AgentType:
-		option = "agentType"
-	case req.Worktree && !has.Worktree:
-		option = "isolation"
-	default:
-		return nil
-	}
-	return Errorf(ErrUnsupportedOption, "the agents here cannot honour the option %s; leave it out", option)
 }
 
 // defaultLabel is the prompt's first line, cut as String.slice would cut it.

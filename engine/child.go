@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,11 +57,11 @@ func (r *Run) supervise(c *call) {
 		r.startNext()
 	})
 	defer vacate()
-	if c.slot.Wait(r.ctx) != nil {
+	if c.slot.Wait(r.ctx) != nil || r.route.pause.current() != nil && r.sitOut(r.ctx) != nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(r.ctx, r.limits.AgentTimeout)
-	defer cancel()
+	ctx := newWorkTime(r.ctx, r.limits.AgentTimeout)
+	defer ctx.close()
 	gone := make(chan struct{})
 	defer close(gone)
 	defer context.AfterFunc(ctx, func() {
@@ -86,10 +87,17 @@ func failure(reason Reason, format string, args ...any) answer {
 	return answer{AgentResult: Failed(reason, clip(fmt.Sprintf(format, args...)))}
 }
 
-func (r *Run) runChild(ctx context.Context, c *call) {
+func (r *Run) runChild(ctx *workTime, c *call) {
 	req := c.request
 	req.OnUsage = func(u Usage) { r.spend(c, u) }
 	req.OnNote = r.note
+	req.OnLimit = func(waiting context.Context, met UsageLimit) error {
+		if met != (UsageLimit{}) {
+			r.meet(c, met)
+		}
+		defer ctx.stopClock()()
+		return cmp.Or(r.sitOut(waiting), context.Cause(r.ctx))
+	}
 
 	r.handOn()
 	var child Child

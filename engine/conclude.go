@@ -60,7 +60,7 @@ func (r *Run) announce(c *call) {
 		if a.fault != nil {
 			end.Reason, end.Message = ReasonError, a.fault.Message
 		}
-		r.tally.Failures = append(r.tally.Failures, Failure{c.seq, clip(end.Label), end.Reason, end.Message})
+		r.tally.failures = append(r.tally.failures, Failure{c.seq, clip(end.Label), end.Reason, end.Message})
 	}
 	if c.published {
 		delete(r.started, c.seq)
@@ -68,30 +68,5 @@ func (r *Run) announce(c *call) {
 		kept := callCost + len(c.request.Options)
 		c.charged -= kept
 		r.events.push(end, kept)
-	}
-}
-
-// spend counts the tokens of one model call, and ends the run at its budget.
-func (r *Run) spend(c *call, u Usage) {
-	const most = 1 << 40 // so that no sum overflows
-	u = Usage{min(max(u.InputTokens, 0), most), min(max(u.OutputTokens, 0), most)}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	c.usage, r.tally.Usage = c.usage.Add(u), r.tally.Usage.Add(u)
-	if spent := r.tally.Usage.Total(); r.budget > 0 && spent >= r.budget {
-		r.stop(Errorf(ErrTokenBudget, "the agents have used %d tokens, and the budget is %d", spent, r.budget))
-	}
-}
-
-func (r *Run) note(message string) {
-	message = clip(message)
-	r.mu.Lock()
-	kept := !r.settled && len(r.tally.Notes) <= r.limits.MaxAgents
-	if kept {
-		r.tally.Notes = append(r.tally.Notes, message)
-	}
-	r.mu.Unlock()
-	if !kept {
-		r.engine.logger.Warn(message, "run", r.id)
 	}
 }

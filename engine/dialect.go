@@ -15,9 +15,9 @@ const (
 // rules holds every difference between the dialects.
 type rules struct {
 	bridge.Rules
-	options     []string // of agent()
-	anySchema   bool     // rather than the subset
-	lenientMeta bool     // unknown fields are ignored
+	options   []string // of agent()
+	anySchema bool     // rather than the subset
+	lenient   bool     // unknown options and fields of meta are ignored, and a null option is absent
 }
 
 var dialects = [...]rules{
@@ -25,10 +25,10 @@ var dialects = [...]rules{
 		options: []string{"label", "phase", "schema", "provider", "model"},
 	},
 	ClaudeCode: {
-		Rules:       bridge.Rules{NullEndsItem: true, DropUndefined: true, Composable: true},
-		options:     []string{"label", "phase", "schema", "provider", "model", "effort", "agentType", "isolation"},
-		anySchema:   true,
-		lenientMeta: true,
+		Rules:     bridge.Rules{NullEndsItem: true, DropUndefined: true, Composable: true},
+		options:   []string{"label", "phase", "schema", "provider", "model", "effort", "agentType", "isolation", "disallowedTools"},
+		anySchema: true,
+		lenient:   true,
 	},
 }
 

@@ -56,6 +56,7 @@ type route struct {
 	name string
 	Provider
 	declared Capabilities
+	pause    pause
 }
 
 // New returns an engine. The first call in a process compiles the guest.
@@ -72,7 +73,7 @@ func New(cfg Config) (*Engine, error) {
 		if p == nil || !wellFormed(name) {
 			return nil, Errorf(ErrInvalidArgument, "the route %q needs a provider, and a name with no space around it", name)
 		}
-		e.routes[name] = &route{name, p, p.Capabilities()}
+		e.routes[name] = &route{name: name, Provider: p, declared: p.Capabilities()}
 		if len(cfg.Providers) == 1 {
 			e.defaultRoute = cmp.Or(e.defaultRoute, name)
 		}

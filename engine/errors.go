@@ -33,6 +33,7 @@ const (
 	ErrOutputLimit          Code = "OUTPUT_LIMIT"
 	ErrDeadlock             Code = "DEADLOCK"
 	ErrTokenBudget          Code = "TOKEN_BUDGET"
+	ErrUsageLimit           Code = "USAGE_LIMIT"
 )
 
 func (c Code) Error() string { return string(c) }

@@ -5,7 +5,7 @@ import "time"
 // EventType says which fields of an [Event] are set.
 type EventType string
 
-// A run emits one start, then any number of the next four, then one end. Each
+// A run emits one start, then any number of the next six, then one end. Each
 // agent-start has exactly one agent-end.
 const (
 	EventStart      EventType = "start"
@@ -13,6 +13,8 @@ const (
 	EventLog        EventType = "log"
 	EventAgentStart EventType = "agent-start"
 	EventAgentEnd   EventType = "agent-end"
+	EventWait       EventType = "wait" // the agents are waiting out a usage limit
+	EventLoss       EventType = "loss" // an error that the script went on from, or agents that it dropped
 	EventEnd        EventType = "end"
 )
 
@@ -33,9 +35,10 @@ type Event struct {
 	RunID string    `json:"runId"`
 	Time  time.Time `json:"time"`
 
-	Meta    *Meta  `json:"meta,omitzero"`    // start
-	Title   string `json:"title,omitzero"`   // phase
-	Message string `json:"message,omitzero"` // log, and a failed agent-end
+	Meta    *Meta     `json:"meta,omitzero"`    // start
+	Title   string    `json:"title,omitzero"`   // phase
+	Message string    `json:"message,omitzero"` // log, wait, loss, and a failed agent-end
+	Until   time.Time `json:"until,omitzero"`   // wait
 
 	// On agent-start and agent-end.
 	Seq   int     `json:"seq,omitzero"`

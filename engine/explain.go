@@ -82,9 +82,11 @@ func (r *Run) contain(what string, f func() error) (err error) {
 const maxDetail = 2000
 
 // clip returns a copy of the start of text, so that the rest can be freed.
-func clip(text string) string {
-	if len(text) <= maxDetail {
+func clip(text string) string { return clipTo(text, maxDetail) }
+
+func clipTo(text string, bytes int) string {
+	if len(text) <= bytes {
 		return strings.Clone(text)
 	}
-	return strings.ToValidUTF8(text[:maxDetail], "") + "…"
+	return strings.ToValidUTF8(text[:bytes], "") + "…"
 }

@@ -16,7 +16,7 @@ func (h scriptHost) Shrink(bytes int64) { h.account.Shrink(bytes) }
 func (h scriptHost) Spent() int64 {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.tally.Usage.Total()
+	return h.tally.usage.Total()
 }
 
 func (h scriptHost) Agent(unit int, prompt string, options []byte) (int, error) {

@@ -28,6 +28,7 @@ type Limits struct {
 	OutputBytes int // one prompt, label or result, and all narration together; 4 MiB
 
 	AgentTimeout time.Duration // one agent's running time, after which it is null; 1 h
+	MaxWait      time.Duration // waiting out a provider's usage limit, after which the run ends; 10 min
 	Grace        time.Duration // how long Close waits for children; 5 s
 }
 
@@ -35,7 +36,7 @@ var defaultLimits = Limits{
 	MaxConcurrent: 16, MaxAgents: 1000, MaxItems: 4096,
 	CPUStretch: 5 * time.Second, CPUTime: time.Minute, Memory: 128 << 20,
 	ScriptBytes: 1 << 20, ArgsBytes: 16 << 20, AnswerBytes: 16 << 20, OutputBytes: 4 << 20,
-	AgentTimeout: time.Hour, Grace: 5 * time.Second,
+	AgentTimeout: time.Hour, MaxWait: 10 * time.Minute, Grace: 5 * time.Second,
 }
 
 // largestLimits keep counts and sizes within the guest's 32 bits.
@@ -43,7 +44,7 @@ var largestLimits = Limits{
 	MaxConcurrent: 1 << 30, MaxAgents: 1 << 30, MaxItems: 1 << 30,
 	CPUStretch: 1<<63 - 1, CPUTime: 1<<63 - 1, Memory: sandbox.MaxGrowth,
 	ScriptBytes: 1 << 29, ArgsBytes: 1 << 29, AnswerBytes: 1 << 29, OutputBytes: 1 << 29,
-	AgentTimeout: 1<<63 - 1, Grace: 1<<63 - 1,
+	AgentTimeout: 1<<63 - 1, MaxWait: 1<<63 - 1, Grace: 1<<63 - 1,
 }
 
 const leastMemory = 1 << 20
@@ -66,6 +67,7 @@ func (l Limits) resolve(defaults, ceiling *Limits) (Limits, error) {
 		resolve("AnswerBytes", &l.AnswerBytes, defaults.AnswerBytes, 1, ceiling.AnswerBytes),
 		resolve("OutputBytes", &l.OutputBytes, defaults.OutputBytes, 1, ceiling.OutputBytes),
 		resolve("AgentTimeout", &l.AgentTimeout, defaults.AgentTimeout, 1, ceiling.AgentTimeout),
+		resolve("MaxWait", &l.MaxWait, defaults.MaxWait, 1, ceiling.MaxWait),
 		resolve("Grace", &l.Grace, defaults.Grace, 1, ceiling.Grace),
 	)
 	if err != nil {

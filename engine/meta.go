@@ -47,7 +47,7 @@ func ParseMeta(data []byte, dialect Dialect) (Meta, error) {
 	}
 	var m Meta
 	var phases gjson.Result
-	r := metaReader{lenient: rules.lenientMeta}
+	r := metaReader{lenient: rules.lenient}
 	r.object("meta", gjson.ParseBytes(data), []metaField{
 		{"name", &m.Name, nil}, {"description", &m.Description, nil}, {"whenToUse", &m.WhenToUse, nil}, {"phases", nil, &phases},
 	}, 2)

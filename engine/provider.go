@@ -44,7 +44,7 @@ type Idler interface {
 }
 
 // Capabilities is what a provider declares. The engine refuses a call that
-// needs anything else, so that no option is silently ignored.
+// needs anything else. The model and its vendor are the provider's to judge.
 type Capabilities struct {
 	StructuredOutput bool // honours AgentRequest.Schema
 	InheritsContext  bool // children see the parent's conversation
@@ -52,6 +52,9 @@ type Capabilities struct {
 	Effort           bool // honours AgentRequest.Effort
 	AgentType        bool // honours AgentRequest.AgentType
 	Worktree         bool // honours AgentRequest.Worktree
+	DisallowedTools  bool // enforces AgentRequest.DisallowedTools
+	ReadOnly         bool // children can change nothing
+	Web              bool // children can reach the web; any that are not ReadOnly may
 }
 
 // AgentRequest is one agent() call. All but RunID, Seq and Parent is the
@@ -70,12 +73,16 @@ type AgentRequest struct {
 	Model     string
 	Effort    string
 	AgentType string
-	Worktree  bool            // isolation: 'worktree'
-	Options   json.RawMessage // the options as the script wrote them, or nil
+	Worktree  bool // isolation: 'worktree'
+	// DisallowedTools are tools that the child must not have, as Claude Code
+	// names them: Write, say, or Bash(rm:*).
+	DisallowedTools []string
+	Options         json.RawMessage // the options as the script wrote them, or nil
 
-	// OnUsage and OnNote receive what ReportUsage and Note are given.
+	// OnUsage, OnNote and OnLimit receive what ReportUsage, Note and WaitOut are given.
 	OnUsage func(Usage)
 	OnNote  func(string)
+	OnLimit func(context.Context, UsageLimit) error
 }
 
 // ReportUsage adds the tokens of one model call to the run. If that exhausts
@@ -86,12 +93,30 @@ func (r AgentRequest) ReportUsage(u Usage) {
 	}
 }
 
-// Note tells the run's holder of something that the child left behind. It
-// goes to [Result.Notes], or to the engine's logger once the run has settled.
+// Note tells the run's holder of something that the child left behind, or had
+// to do without. It goes to [Result.Notes], where equal notes become one with a
+// count, or to the engine's logger once the run has settled.
 func (r AgentRequest) Note(message string) {
 	if r.OnNote != nil {
 		r.OnNote(message)
 	}
+}
+
+// WaitOut pauses all of the provider's agents for a limit that this one has met,
+// and returns nil when it is time to try again. The wait does not count against
+// the agent's timeout. If the limit lasts beyond [Limits.MaxWait], the run ends
+// with USAGE_LIMIT. The child should return any error that it gets.
+//
+// With the zero limit, WaitOut waits only for one that another agent has met.
+// Call it so before each model call; the engine does before it starts a child.
+func (r AgentRequest) WaitOut(ctx context.Context, limit UsageLimit) error {
+	if r.OnLimit != nil {
+		return r.OnLimit(ctx, limit)
+	}
+	if limit == (UsageLimit{}) {
+		return nil
+	}
+	return limit // no run is there to say how long it would wait
 }
 
 // AgentResult is how a child ended.
@@ -124,21 +149,9 @@ const (
 	ReasonTimeout       Reason = "timeout"
 	ReasonInvalidOutput Reason = "invalid-output"
 	ReasonTooLarge      Reason = "too-large"
+	ReasonEmpty         Reason = "empty-answer"
+	ReasonContext       Reason = "context-overflow"
 )
-
-// Usage counts tokens. Input includes what was read from or written to a cache.
-type Usage struct {
-	InputTokens  int64 `json:"inputTokens"`
-	OutputTokens int64 `json:"outputTokens"`
-}
-
-// Total is what a token budget counts.
-func (u Usage) Total() int64 { return u.InputTokens + u.OutputTokens }
-
-// Add returns the sum of u and v.
-func (u Usage) Add(v Usage) Usage {
-	return Usage{u.InputTokens + v.InputTokens, u.OutputTokens + v.OutputTokens}
-}
 
 // ProviderFunc is a plain function used as a [Provider]. It declares structured
 // output and a fresh context, and must return soon after ctx ends.

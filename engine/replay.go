@@ -62,6 +62,9 @@ func (p *replay) delivering(c *call) {
 
 func (p *replay) keyOf(req *AgentRequest, identity string) string {
 	what := digest(identity, req.Parent.Dir, req.Prompt, string(req.Schema), req.Effort, req.AgentType, strconv.FormatBool(req.Worktree))
+	if len(req.DisallowedTools) > 0 {
+		what = digest(what, digest(req.DisallowedTools...))
+	}
 	if p.equal == nil {
 		p.equal = map[string]int{}
 	}

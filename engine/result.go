@@ -34,6 +34,8 @@ type Result struct {
 
 	// Usage is what providers reported. Replayed answers are free.
 	Usage Usage
+	// UsageByModel is the same, for each model in the order of their names.
+	UsageByModel []Usage
 	// CPUTime is the time that the script computed for, parsing included.
 	CPUTime time.Duration
 	// PeakMemory is the most bytes that the run was charged for at once.

@@ -52,20 +52,22 @@ type Run struct {
 	nestings   []nesting
 	nested     int // workflow() calls
 	schemas    map[string]*schema.Schema
+	ignored    []string         // the unknown options that have been noted
 	causes     map[string]error // of the providers' faults, by message
 	replay     replay
 	idle       *time.Timer
 
-	mu       sync.Mutex
-	queue    []*call       // waiting for one of the run's slots
-	inLine   []*call       // have one, and a ticket for one of the engine's
-	running  int           // the run's slots in use
-	starting bool          // a child has yet to reach its provider
-	started  map[int]*call // those with an agent-start and no agent-end, by seq
-	answered []*call       // waiting for delivery
-	wake     chan struct{}
-	tally    Result // the failures, notes and usage so far
-	settled  bool
+	mu         sync.Mutex
+	queue      []*call       // waiting for one of the run's slots
+	inLine     []*call       // have one, and a ticket for one of the engine's
+	running    int           // the run's slots in use
+	starting   bool          // a child has yet to reach its provider
+	started    map[int]*call // those with an agent-start and no agent-end, by seq
+	answered   []*call       // waiting for delivery
+	wake       chan struct{}
+	tally      tally
+	waitsUntil time.Time // the end of the last pause that was announced
+	settled    bool
 }
 
 // A unit is the script, or one workflow that it called.
@@ -233,11 +235,10 @@ func (r *Run) settle() {
 		c.slot.Release(0)
 	}
 	r.queue, r.inLine, r.started, r.answered = nil, nil, nil, nil
-	res.Failures, res.Notes, res.Usage = r.tally.Failures, r.tally.Notes, r.tally.Usage
+	r.tally.fill(&res)
 	r.events.emit(Event{Type: EventEnd, StopReason: res.StopReason, AgentsStarted: res.AgentsStarted, Usage: res.Usage})
 	r.mu.Unlock()
 
-	slices.SortFunc(res.Failures, func(a, b Failure) int { return cmp.Compare(a.Seq, b.Seq) })
 	r.result = res
 	r.engine.count(func(t *totals) { t.add(&res) })
 	r.leave()

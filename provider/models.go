@@ -19,6 +19,10 @@ type Models struct {
 	// Providers are values of a call's provider option to accept, besides the
 	// provider's own name. They select nothing.
 	Providers []string
+	// Effort is for calls that name none. The default is the service's.
+	Effort string
+	// Prices, by model, give usage its cost. They replace a program's own figure.
+	Prices map[string]Price
 }
 
 // Resolve returns the model for a name that a script gave, which may be empty.

@@ -7,11 +7,16 @@ import "github.com/corral-run/corral/engine"
 // Permissions say what a child may do besides reading. The zero value is read-only.
 type Permissions struct {
 	Write bool // create and edit files in the parent's directory
-	Shell bool // run commands
+	Shell bool // run any command
+	// Commands are patterns such as "go test:*", of commands to allow without
+	// the whole shell. Read-only git commands need none.
+	Commands []string
+	// Web gives a child its program's own tools to search and fetch.
+	Web bool
 }
 
 // ReadOnly reports whether a child can change nothing. A command can write.
-func (p Permissions) ReadOnly() bool { return !p.Write && !p.Shell }
+func (p Permissions) ReadOnly() bool { return !p.Write && !p.Shell && len(p.Commands) == 0 }
 
 // PermissionsOf returns the most that a child of p may do. A provider says so
 // with a method Permissions() Permissions; one that does not may do anything.

@@ -50,20 +50,8 @@ func (w *Worker) dirOf(tenant string) string {
 }
 
 func checkOptions(req engine.AgentRequest, has engine.Capabilities) error {
-	lacks := func(option string) error {
-		return engine.Errorf(engine.ErrUnsupportedOption, "the worker's agents cannot honour the option %s; leave it out", option)
-	}
-	switch {
-	case req.Effort != "" && !has.Effort:
-		return lacks("effort")
-	case req.AgentType != "" && !has.AgentType:
-		return lacks("agentType")
-	case req.Worktree && !has.Worktree:
-		return lacks("isolation")
-	case req.Schema == nil:
-		return nil
-	case !has.StructuredOutput:
-		return lacks("schema")
+	if err := has.Check(req); err != nil || req.Schema == nil {
+		return err
 	}
 	if _, err := schema.Compile(req.Schema); err != nil {
 		return engine.Errorf(engine.ErrUnsupportedSchema, "the worker cannot use this schema: %v", err)
@@ -74,7 +62,7 @@ func checkOptions(req engine.AgentRequest, has engine.Capabilities) error {
 // describe answers a host's question about the fleet, and about one choice of options.
 func (w *Worker) describe(ctx context.Context, task activity.Info, payload converter.RawValue) description {
 	d := description{
-		Capabilities: capabilities(w.capabilities), Write: w.permissions.Write, Shell: w.permissions.Shell,
+		Capabilities: capabilities(w.capabilities), Write: w.permissions.Write, Shell: w.permissions.Shell || len(w.permissions.Commands) > 0,
 		PayloadBytes: w.payloadBytes(ctx, task.Namespace),
 	}
 	d.Fault = faultOf(w.contain(func() error {

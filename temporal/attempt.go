@@ -155,13 +155,14 @@ func (a *attempt) account(report progress) {
 	if report.Started {
 		a.child.markStarted()
 	}
-	fresh := engine.Usage{
-		InputTokens:  max(report.Usage.InputTokens, seen.Usage.InputTokens) - seen.Usage.InputTokens,
-		OutputTokens: max(report.Usage.OutputTokens, seen.Usage.OutputTokens) - seen.Usage.OutputTokens,
-	}
-	if fresh != (engine.Usage{}) {
+	if fresh := report.Usage.Beyond(seen.Usage); fresh != (engine.Usage{}) {
 		seen.Usage = seen.Usage.Add(fresh)
 		req.ReportUsage(fresh)
+	}
+	if met := engine.UsageLimit(report.Limit); met.Until.After(seen.Limit.Until) {
+		seen.Limit = report.Limit
+		// The worker does its own waiting. This holds back the run's other calls meanwhile.
+		a.child.provider.spawn(func() { _ = req.WaitOut(a.child.ctx, met) })
 	}
 	for len(seen.Notes) < min(len(report.Notes), maxNotes) {
 		note := report.Notes[len(seen.Notes)]

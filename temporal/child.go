@@ -56,6 +56,10 @@ func (c *child) persist() (engine.AgentResult, error) {
 			return engine.AgentResult{}, err
 		case out.Fault != nil:
 			return engine.AgentResult{}, out.Fault.from(last.Worker)
+		case out.Limit != nil:
+			if err := c.req.WaitOut(c.ctx, engine.UsageLimit(*out.Limit)); err != nil {
+				return engine.AgentResult{}, err
+			}
 		case out.Interrupted == "":
 			return out.result(), nil
 		case last.Claim == "":

@@ -1,6 +1,7 @@
 package temporal
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -40,8 +41,9 @@ type lease struct {
 	turn chan struct{} // held during a report
 	news chan struct{}
 
-	mu    sync.Mutex
-	state progress
+	mu       sync.Mutex
+	state    progress
+	setbacks int // usage limits since the model last answered
 }
 
 func (w *Worker) newLease(ctx context.Context, task activity.Info, host text) *lease {
@@ -157,12 +159,28 @@ func (l *lease) started() {
 
 // spend waits for the host, so that a child makes no model call past the budget.
 func (l *lease) spend(u engine.Usage) {
-	add := func(sum *int64, tokens int64) { *sum += min(max(tokens, 0), 1<<62-*sum) }
-	l.update(func(p *progress) {
-		add(&p.Usage.InputTokens, u.InputTokens)
-		add(&p.Usage.OutputTokens, u.OutputTokens)
-	})
+	l.update(func(p *progress) { p.Usage, l.setbacks = p.Usage.Add(u.Beyond(engine.Usage{})), 0 })
 	l.report()
+}
+
+// waitOut sits out a few short usage limits here, which keeps the child's
+// conversation. It returns any other, which ends the attempt and frees the slot:
+// the host knows how long its run may wait.
+func (l *lease) waitOut(ctx context.Context, met engine.UsageLimit) error {
+	const longest, most = 2 * time.Minute, 4
+	if met == (engine.UsageLimit{}) {
+		return nil
+	}
+	var setbacks int
+	l.update(func(*progress) { l.setbacks++; setbacks = l.setbacks })
+	if setbacks > most || time.Until(met.Until) > longest {
+		return met
+	}
+	until := cmp.Or(met.Until, time.Now().Add(time.Second<<setbacks))
+	l.update(func(p *progress) { p.Limit = limit{until, string(clip(met.Message))} })
+	l.report()
+	sleep(ctx, time.Until(until))
+	return context.Cause(ctx)
 }
 
 func (l *lease) note(message string) {

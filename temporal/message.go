@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/chars"
@@ -35,6 +36,8 @@ type choice struct {
 	Effort    text `json:"effort,omitzero"`
 	AgentType text `json:"agentType,omitzero"`
 	Worktree  bool `json:"worktree,omitzero"`
+
+	DisallowedTools []string `json:"disallowedTools,omitzero"`
 }
 
 // A promise is the capabilities that no single call shows a need for.
@@ -44,7 +47,7 @@ type promise struct {
 }
 
 func choiceOf(req engine.AgentRequest) choice {
-	return choice{text(req.Provider), text(req.Model), text(req.Effort), text(req.AgentType), req.Worktree}
+	return choice{text(req.Provider), text(req.Model), text(req.Effort), text(req.AgentType), req.Worktree, req.DisallowedTools}
 }
 
 func requestOf(req engine.AgentRequest) request {
@@ -62,6 +65,7 @@ func (r request) in(dir string) engine.AgentRequest {
 		Prompt: string(r.Prompt), Label: string(r.Label), Phase: string(r.Phase),
 		Schema: r.Schema.rawJSON(), Options: r.Options.rawJSON(),
 		Provider: string(r.Provider), Model: string(r.Model), Effort: string(r.Effort), AgentType: string(r.AgentType), Worktree: r.Worktree,
+		DisallowedTools: r.DisallowedTools,
 	}
 }
 
@@ -83,6 +87,9 @@ type capabilities struct {
 	Effort           bool `json:"effort"`
 	AgentType        bool `json:"agentType"`
 	Worktree         bool `json:"worktree"`
+	DisallowedTools  bool `json:"disallowedTools,omitzero"`
+	ReadOnly         bool `json:"readOnly,omitzero"`
+	Web              bool `json:"web,omitzero"`
 }
 
 // progress is all that an attempt has come to, so a repeated one counts once.
@@ -95,6 +102,14 @@ type progress struct {
 	Started bool         `json:"started,omitzero"`
 	Usage   engine.Usage `json:"usage,omitzero"`
 	Notes   []text       `json:"notes,omitzero"`
+	// Limit is the latest that the worker has waited out by itself.
+	Limit limit `json:"limit,omitzero"`
+}
+
+// A limit is an [engine.UsageLimit].
+type limit struct {
+	Until   time.Time `json:"until,omitzero"`
+	Message string    `json:"message"`
 }
 
 // A verdict is the host's answer to progress.
@@ -102,13 +117,15 @@ type verdict struct {
 	GoOn bool `json:"goOn"`
 }
 
-// An outcome is how an attempt ended: in a fault, an interruption or a result.
+// An outcome is how an attempt ended: in a fault, an interruption, a usage limit or a result.
 type outcome struct {
 	Progress progress `json:"progress"`
 
 	Fault *fault `json:"fault,omitzero"`
 	// Interrupted says what befell the worker, as in "was shut down".
 	Interrupted text `json:"interrupted,omitzero"`
+	// Limit is one that the host is to wait out, before it offers the call again.
+	Limit *limit `json:"limit,omitzero"`
 
 	Text    text `json:"text,omitzero"`
 	Value   text `json:"value,omitzero"`

@@ -81,7 +81,7 @@ func TestCallCrossesWhole(t *testing.T) {
 		s.worker(WorkerConfig{
 			TenantDir: func(tenant string) string { return "/tenants/" + tenant },
 			Provider: declaring{engine.ProviderFunc(func(_ context.Context, req engine.AgentRequest) (engine.AgentResult, error) {
-				got, got.OnUsage, got.OnNote = req, nil, nil
+				got, got.OnUsage, got.OnNote, got.OnLimit = req, nil, nil, nil
 				return engine.AgentResult{Text: odd, Value: value}, nil
 			}), everything},
 		})

@@ -36,7 +36,7 @@ func (w *Worker) serve(ctx context.Context, task activity.Info, payload converte
 	if w.draining.Load() {
 		return encode(outcome{Interrupted: text(errShutdown)})
 	}
-	limit := w.payloadBytes(ctx, task.Namespace)
+	room := w.payloadBytes(ctx, task.Namespace)
 
 	l := w.newLease(ctx, task, message.Host)
 	defer l.release()
@@ -52,8 +52,8 @@ func (w *Worker) serve(ctx context.Context, task activity.Info, payload converte
 
 	out.Progress = l.progress()
 	reply := encode(out)
-	if size := sizeOf(reply); size > limit {
-		out = failed(engine.ReasonTooLarge, "the answer takes %d bytes, and Temporal's payload limit leaves room for %d; ask for less, or for a file", size, limit)
+	if size := sizeOf(reply); size > room {
+		out = failed(engine.ReasonTooLarge, "the answer takes %d bytes, and Temporal's payload limit leaves room for %d; ask for less, or for a file", size, room)
 		out.Progress = l.progress()
 		return encode(out)
 	}
@@ -64,7 +64,7 @@ func (w *Worker) serve(ctx context.Context, task activity.Info, payload converte
 func (w *Worker) runChild(l *lease, req engine.AgentRequest) outcome {
 	ctx, cancel := context.WithTimeoutCause(l.ctx, w.cfg.AgentTimeout, errTimeout)
 	defer cancel()
-	req.OnUsage, req.OnNote = l.spend, l.note
+	req.OnUsage, req.OnNote, req.OnLimit = l.spend, l.note, l.waitOut
 
 	var result engine.AgentResult
 	err := errors.New("the provider stopped without a result") // stays so after runtime.Goexit
@@ -84,9 +84,11 @@ func (w *Worker) runChild(l *lease, req engine.AgentRequest) outcome {
 		return w.stopped(ctx)
 	}
 
-	switch {
+	switch met, limited := errors.AsType[engine.UsageLimit](err); {
 	case (err != nil || result.Failure != "") && ctx.Err() != nil:
 		return w.stopped(ctx)
+	case limited:
+		return outcome{Limit: &limit{met.Until, string(clip(met.Message))}}
 	case err != nil:
 		return outcome{Fault: faultOf(err)}
 	case result.Failure != "":

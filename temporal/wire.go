@@ -13,8 +13,8 @@ import (
 )
 
 // wireVersion changes with any message, since neither side accepts a field that
-// it would have to ignore.
-const wireVersion = 1
+// it would have to ignore. Version 2 only adds fields, so version 1 is read as it is.
+const wireVersion = 2
 
 // The names of a workflow and of its one activity.
 const (
@@ -53,7 +53,7 @@ func decode[T any](payload converter.RawValue) (T, error) {
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(&message)
 	switch {
-	case message.Version != wireVersion && message.Version != 0:
+	case message.Version > wireVersion || message.Version < 0:
 		err = fmt.Errorf("a message is in format %d and its reader knows format %d; give hosts and workers the same version of corral", message.Version, wireVersion)
 	case err != nil:
 		err = fmt.Errorf("a message cannot be read: %.200s", err.Error())

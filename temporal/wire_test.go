@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -20,33 +21,49 @@ func payloadOf(data string) converter.RawValue {
 	return converter.NewRawValue(&commonpb.Payload{Data: []byte(data)})
 }
 
-// pin holds a message to its fixture, both ways.
-func pin[T any](t *testing.T, name string, message T) {
-	data, err := os.ReadFile(filepath.Join("testdata", "v1", name+".json"))
+// pin holds a message to its fixture: it reads so in any version, and is written so in this one.
+func pin[T any](t *testing.T, version int, name string, message T) {
+	data, err := os.ReadFile(filepath.Join("testdata", fmt.Sprint("v", version), name+".json"))
 	require.NoError(t, err)
 	got, err := decode[T](payloadOf(string(data)))
 	require.NoError(t, err)
 	assert.Equal(t, message, got)
-	assert.JSONEq(t, string(data), string(encode(message).Payload().GetData()))
+	if version == wireVersion {
+		assert.JSONEq(t, string(data), string(encode(message).Payload().GetData()))
+	}
 }
 
 func TestFormat(t *testing.T) {
 	report := progress{Claim: "claim", Worker: "7@box", ReadOnly: true, Started: true, Usage: oneCall, Notes: []text{"kept"}}
 	refusal := &fault{Code: engine.ErrUnsupportedOption, Unusable: true, Message: "no"}
-	pin(t, "request", request{
+	call := request{
 		Host: "host", RunID: "run", Seq: 2, Parent: "cli", Tenant: "acme",
 		Prompt: "a\x00\xed\xa0\x80", Label: "label", Phase: "phase", Schema: `{"type":"object"}`, Options: `{"label":"label"}`,
-		choice: choice{"openai", "small", "low", "Explore", true}, Promised: promise{true, true},
-	})
-	pin(t, "description", description{capabilities(everything), true, true, 2093056, "hash", refusal})
-	pin(t, "progress", report)
-	pin(t, "verdict", verdict{GoOn: true})
-	pin(t, "outcome", outcome{report, refusal, "was shut down", "text", `{"z":1}`, "error", "why"})
+		choice: choice{"openai", "small", "low", "Explore", true, nil}, Promised: promise{true, true},
+	}
+	fleet := description{capabilities(everything), true, true, 2093056, "hash", refusal}
+	end := outcome{Fault: refusal, Interrupted: "was shut down", Text: "text", Value: `{"z":1}`, Failure: "error", Message: "why"}
+	pinAll := func(version int) {
+		end.Progress = report
+		pin(t, version, "request", call)
+		pin(t, version, "description", fleet)
+		pin(t, version, "progress", report)
+		pin(t, version, "verdict", verdict{GoOn: true})
+		pin(t, version, "outcome", end)
+	}
+	pinAll(1)
+
+	call.DisallowedTools = []string{"Write"}
+	fleet.Capabilities.DisallowedTools, fleet.Capabilities.ReadOnly, fleet.Capabilities.Web = true, true, true
+	report.Usage.CachedTokens, report.Usage.Cost, report.Usage.Model = 3, engine.Dollars(0.25), "small"
+	report.Limit = limit{time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC), "slow down"}
+	end.Limit = &limit{Message: "no more today"}
+	pinAll(2)
 }
 
 func TestUnreadableMessages(t *testing.T) {
 	for data, want := range map[string]string{
-		`{"corral": 2, "body": {"prompt": {"new": 1}}}`: "in format 2 and its reader knows format 1",
+		`{"corral": 3, "body": {"prompt": {"new": 1}}}`: "in format 3 and its reader knows format 2",
 		`{"body": {}}`: "no format version",
 		`"hello"`:      "cannot be read",
 		``:             "cannot be read",

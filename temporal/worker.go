@@ -92,6 +92,7 @@ func NewWorker(c client.Client, cfg WorkerConfig) (*Worker, error) {
 	if !cfg.ReadOnly {
 		w.permissions = provider.PermissionsOf(cfg.Provider)
 	}
+	w.capabilities.ReadOnly = w.permissions.ReadOnly()
 	w.life, w.halt = context.WithCancel(context.Background())
 	return w, nil
 }

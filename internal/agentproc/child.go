@@ -4,13 +4,13 @@ package agentproc
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"runtime"
 	"strings"
 
 	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/internal/answer"
 	"github.com/corral-run/corral/internal/process"
 )
 
@@ -62,10 +62,10 @@ func Failure(exit error, stderr string) engine.AgentResult {
 
 // Structured is the result of a child whose answer should be JSON. The engine
 // checks it against the schema.
-func Structured(answer string) engine.AgentResult {
-	value := json.RawMessage(strings.TrimSpace(answer))
-	if !json.Valid(value) {
-		return engine.Failed(engine.ReasonInvalidOutput, fmt.Sprintf("the call has a schema, but the answer is not JSON: %.200q", answer))
+func Structured(text string) engine.AgentResult {
+	value, err := answer.JSON(text)
+	if err != nil {
+		return engine.Failed(engine.ReasonInvalidOutput, fmt.Sprintf("the call has a schema, but %v: %.200q", err, text))
 	}
 	return engine.AgentResult{Value: value}
 }

@@ -58,7 +58,8 @@ type Call struct {
 
 // A Reader follows the output of one [Call]. Its methods are never called concurrently.
 type Reader interface {
-	// Event takes a line of standard output. An error stops the program.
+	// Event takes a line of standard output. An error stops the program;
+	// [Unusable] and [engine.UsageLimit] are then the child's own error.
 	Event(line []byte) error
 	// Log takes a line of standard error, and reports whether it was meant for the reader.
 	Log(line []byte) bool
@@ -103,6 +104,10 @@ func (c CLI) outcome(reader Reader, exit error, stderr string) (engine.AgentResu
 	result := reader.Result()
 	if reason, ok := errors.AsType[Unusable](exit); ok {
 		return engine.AgentResult{}, fmt.Errorf("%w: %s", engine.ErrProviderUnusable, c.keys.Redact(string(reason)))
+	}
+	if limit, ok := errors.AsType[engine.UsageLimit](exit); ok {
+		limit.Message = c.keys.Redact(limit.Message)
+		return engine.AgentResult{}, limit
 	}
 	switch {
 	case result == nil && process.Exited(exit) && (strings.Contains(stderr, "error: unknown option") || strings.Contains(stderr, "error: unexpected argument")):

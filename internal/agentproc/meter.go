@@ -10,19 +10,15 @@ type Meter struct {
 }
 
 // Add reports more usage.
-func (m *Meter) Add(u engine.Usage) { m.Reach(m.reported.Add(u)) }
-
-// Reach reports what is still missing from a total.
-func (m *Meter) Reach(total engine.Usage) {
-	missing := engine.Usage{
-		InputTokens:  max(0, total.InputTokens-m.reported.InputTokens),
-		OutputTokens: max(0, total.OutputTokens-m.reported.OutputTokens),
-	}
-	if missing != (engine.Usage{}) {
-		m.reported = m.reported.Add(missing)
-		m.Report(missing)
+func (m *Meter) Add(u engine.Usage) {
+	if u != (engine.Usage{}) {
+		m.reported = m.reported.Add(u)
+		m.Report(u)
 	}
 }
+
+// Reach reports what is still missing from a total.
+func (m *Meter) Reach(total engine.Usage) { m.Add(total.Beyond(m.reported)) }
 
 // Reported is the sum so far.
 func (m *Meter) Reported() engine.Usage { return m.reported }

@@ -9,35 +9,74 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/internal/commands"
 	"github.com/corral-run/corral/provider"
 )
-
-// Capabilities are those of a provider that follows a [Spec].
-func Capabilities() engine.Capabilities {
-	return engine.Capabilities{StructuredOutput: true, Usage: true, Effort: true, AgentType: true}
-}
 
 // OpenAIEfforts are the reasoning efforts of OpenAI's API.
 var OpenAIEfforts = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}
 
 // Policy is what one provider allows.
 type Policy struct {
-	Service     string   // what answers, for identities; no secrets
-	Names       []string // the values of the provider option that mean this provider
-	Efforts     []string
-	Models      provider.Models
-	Permissions provider.Permissions
+	Service      string   // what answers, for identities; no secrets
+	Names        []string // the values of the provider option that mean this provider
+	Efforts      []string
+	ClaudeModels bool // the service knows Claude Code's names for models
+	WebTools     bool // the program can search and fetch
+	Models       provider.Models
+	Permissions  provider.Permissions
+	Personal     *provider.Personal
+}
+
+// Capabilities are those of a provider that follows a [Spec].
+func (p Policy) Capabilities() engine.Capabilities {
+	return engine.Capabilities{
+		StructuredOutput: true, Usage: true, Effort: true, AgentType: true, DisallowedTools: true,
+		ReadOnly: p.Permissions.ReadOnly(), Web: p.Permissions.Web,
+	}
+}
+
+// Preflight implements [provider.Preflighter].
+func (p Policy) Preflight(req engine.AgentRequest) error {
+	_, _, err := p.resolve(req, req.Parent.Dir)
+	return err
 }
 
 // Spec is one child, within its provider's policy.
 type Spec struct {
-	Dir          string // absolute
-	Model        string // empty for the service's default
-	Effort       string
-	Instructions string // of the agent type
+	Dir    string // absolute
+	Model  string // empty for the service's default
+	Effort string
+	// Instructions are for the system prompt: how the answer is used, the
+	// project's notes and the agent type's own. They can be over 200 KiB.
+	Instructions string
 	Permissions  provider.Permissions
+	// Commands says which commands the child may run.
+	Commands commands.Policy
+
+	denied []string
+	prices map[string]provider.Price
+}
+
+// Denies reports whether the script or the agent type has taken away a tool that
+// the permissions would give. Tools have Claude Code's names, such as Read, Grep,
+// Glob, WebFetch and WebSearch. Writing and commands are in the other fields.
+func (s Spec) Denies(tool string) bool { return slices.Contains(s.denied, strings.ToLower(tool)) }
+
+// Priced completes the usage of a model call: with the model, if the service
+// did not name it, and with the cost, if the host knows that model's price.
+func (s Spec) Priced(u engine.Usage) engine.Usage {
+	u.Model = cmp.Or(u.Model, s.Model)
+	for _, model := range []string{u.Model, s.Model} {
+		if price, ok := s.prices[model]; ok {
+			u.Cost = price.Of(u)
+			break
+		}
+	}
+	return u
 }
 
 type originKey struct{}
@@ -93,6 +132,8 @@ func (p Policy) resolve(req engine.AgentRequest, definitionsDir string) (spec Sp
 		Write: p.Permissions.Write && def.Permissions.Write,
 		Shell: p.Permissions.Shell && def.Permissions.Shell,
 	}
+	spec.Permissions.Web, spec.prices = p.Permissions.Web, p.Models.Prices
+	spec.Commands = commands.Policy{Dir: spec.Dir, Personal: p.Personal != nil, Shell: spec.Permissions.Shell, Allowed: p.Permissions.Commands}
 	return spec, def, oneOf("effort", spec.Effort, p.Efforts)
 }
 

@@ -93,7 +93,8 @@ func TestResolve(t *testing.T) {
 	for _, name := range []string{"reviewer", "code"} {
 		spec, err := resolve(engine.AgentRequest{AgentType: name, Provider: "acme", Effort: "low"})
 		require.NoError(t, err)
-		assert.Equal(t, Spec{dir, "medium", "low", "Review the code.\n---\nBe brief.", provider.Permissions{Shell: true}}, spec)
+		assert.Equal(t, []any{dir, "medium", "low", provider.Permissions{Shell: true}}, []any{spec.Dir, spec.Model, spec.Effort, spec.Permissions})
+		assert.Contains(t, spec.Instructions, "Review the code.\n---\nBe brief.")
 	}
 	for want, req := range map[string]engine.AgentRequest{
 		`["acme"]`:           {Provider: "other"},
@@ -113,7 +114,7 @@ func TestResolve(t *testing.T) {
 	moved.AgentType = "apart"
 	spec, err := policy().Resolve(InWorktreeOf(t.Context(), dir), moved)
 	require.NoError(t, err)
-	assert.Equal(t, Spec{Dir: moved.Parent.Dir, Model: "small", Permissions: unrestricted}, spec)
+	assert.Equal(t, []any{moved.Parent.Dir, "small", unrestricted}, []any{spec.Dir, spec.Model, spec.Permissions})
 
 	_, err = policy().Resolve(t.Context(), pt.In(""))
 	assert.ErrorContains(t, err, "no directory")

@@ -19,6 +19,8 @@ type Outcome struct {
 	Err   error // of Start or Wait
 	Usage engine.Usage
 	Notes []string
+	// Limits are those that the child waited out. Unless the request says otherwise, that takes no time.
+	Limits []engine.UsageLimit
 }
 
 // Call runs one child as the engine would.
@@ -34,6 +36,15 @@ func CallUntil(ctx context.Context, t *testing.T, p engine.Provider, req engine.
 	req.OnUsage = func(u engine.Usage) {
 		out.Usage = out.Usage.Add(u)
 		given.ReportUsage(u)
+	}
+	req.OnLimit = func(ctx context.Context, limit engine.UsageLimit) error {
+		if limit != (engine.UsageLimit{}) {
+			out.Limits = append(out.Limits, limit)
+		}
+		if given.OnLimit == nil {
+			return context.Cause(ctx)
+		}
+		return given.WaitOut(ctx, limit)
 	}
 	child, err := p.Start(ctx, req)
 	if err != nil {

@@ -44,11 +44,14 @@ func New(cfg Config) (*Provider, error) {
 		return nil, err
 	}
 	return &Provider{cli: cli, baseURL: cfg.BaseURL, policy: agentspec.Policy{
-		Service:     fmt.Sprint("claude ", cli.Path, " ", inheritedChoices(cfg.BaseURL)),
-		Names:       []string{"claude", "anthropic"},
-		Efforts:     []string{"low", "medium", "high", "xhigh", "max"},
-		Models:      cfg.Models,
-		Permissions: cfg.Permissions,
+		Service:      fmt.Sprint("claude ", cli.Path, " ", inheritedChoices(cfg.BaseURL)),
+		Names:        []string{"claude", "anthropic"},
+		Efforts:      []string{"low", "medium", "high", "xhigh", "max"},
+		ClaudeModels: true,
+		WebTools:     true,
+		Models:       cfg.Models,
+		Permissions:  cfg.Permissions,
+		Personal:     cfg.Personal,
 	}}, nil
 }
 
@@ -62,13 +65,16 @@ func inheritedChoices(baseURL string) []string {
 }
 
 // Capabilities implements [engine.Provider].
-func (*Provider) Capabilities() engine.Capabilities { return agentspec.Capabilities() }
+func (p *Provider) Capabilities() engine.Capabilities { return p.policy.Capabilities() }
 
 // Permissions is the most that a child may do.
 func (p *Provider) Permissions() provider.Permissions { return p.policy.Permissions }
 
 // Identify implements [engine.Identifier].
 func (p *Provider) Identify(req engine.AgentRequest) (string, error) { return p.policy.Identify(req) }
+
+// Preflight implements [provider.Preflighter].
+func (p *Provider) Preflight(req engine.AgentRequest) error { return p.policy.Preflight(req) }
 
 // Start implements [engine.Provider].
 func (p *Provider) Start(ctx context.Context, req engine.AgentRequest) (engine.Child, error) {

@@ -25,14 +25,14 @@ func run(t *testing.T, permissions provider.Permissions, req engine.AgentRequest
 }
 
 func TestSandbox(t *testing.T) {
-	for permissions, want := range map[provider.Permissions]string{
+	for permissions, want := range map[*provider.Permissions]string{
 		{}:                         "--sandbox=read-only -",
 		{Shell: true}:              "--sandbox=read-only -",
 		{Write: true}:              "--sandbox=workspace-write --config=sandbox_workspace_write.network_access=false -",
 		{Write: true, Shell: true}: "--sandbox=workspace-write --config=sandbox_workspace_write.network_access=true -",
 	} {
 		dir := t.TempDir()
-		run(t, permissions, pt.In(dir), `echo "$@" >args`)
+		run(t, *permissions, pt.In(dir), `echo "$@" >args`)
 		assert.True(t, strings.HasSuffix(pt.Read(t, dir, "args"), want+"\n"), want)
 	}
 }

@@ -17,4 +17,6 @@ type Config struct {
 
 	Models      provider.Models
 	Permissions provider.Permissions
+	// Personal, if set, says that the agents work for this machine's user.
+	Personal *provider.Personal
 }

@@ -58,8 +58,7 @@ func (s *stream) completed() engine.AgentResult {
 	case s.schema == nil:
 		return engine.AgentResult{Text: *s.answer}
 	}
-	// Unconstrained, models like to fence their JSON.
-	result := agentproc.Structured(strings.TrimPrefix(strings.Trim(*s.answer, "` \r\n"), "json"))
+	result := agentproc.Structured(*s.answer)
 	if s.strict && result.Value != nil {
 		result.Value = dropPlaceholders(s.schema, result.Value)
 	}

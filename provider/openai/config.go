@@ -23,6 +23,8 @@ type Config struct {
 
 	Models      provider.Models
 	Permissions provider.Permissions
+	// Personal, if set, says that the agents work for this machine's user.
+	Personal *provider.Personal
 
 	// MaxTurns bounds the model calls of one child. The default is 100.
 	MaxTurns int

@@ -61,18 +61,22 @@ func New(cfg Config) (*Provider, error) {
 			Efforts:     agentspec.OpenAIEfforts,
 			Models:      cfg.Models,
 			Permissions: cfg.Permissions,
+			Personal:    cfg.Personal,
 		},
 	}, nil
 }
 
 // Capabilities implements [engine.Provider].
-func (*Provider) Capabilities() engine.Capabilities { return agentspec.Capabilities() }
+func (p *Provider) Capabilities() engine.Capabilities { return p.policy.Capabilities() }
 
 // Permissions is the most that a child may do.
 func (p *Provider) Permissions() provider.Permissions { return p.policy.Permissions }
 
 // Identify implements [engine.Identifier].
 func (p *Provider) Identify(req engine.AgentRequest) (string, error) { return p.policy.Identify(req) }
+
+// Preflight implements [provider.Preflighter].
+func (p *Provider) Preflight(req engine.AgentRequest) error { return p.policy.Preflight(req) }
 
 // Start implements [engine.Provider].
 func (p *Provider) Start(ctx context.Context, req engine.AgentRequest) (engine.Child, error) {

@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// A tally is what a run's result will say of its agents. The run's lock guards it.
+type tally struct {
+	failures []Failure
+	usage    Usage
+	byModel  []Usage
+	notes    []string
+	repeats  map[string]int // how often each note was made
+}
+
+// maxModels bounds the list of usage by model. Further ones count as unknown.
+const maxModels = 64
+
+func (t *tally) spend(u Usage) {
+	t.usage = t.usage.Add(u)
+	t.byModel = addByModel(t.byModel, u)
+}
+
+func addByModel(list []Usage, u Usage) []Usage {
+	i, found := slices.BinarySearchFunc(list, u.Model, func(other Usage, model string) int { return cmp.Compare(other.Model, model) })
+	switch {
+	case found:
+		list[i] = list[i].Add(u)
+	case len(list) >= maxModels && u.Model != "":
+		u.Model = ""
+		return addByModel(list, u)
+	case u != Usage{}:
+		list = slices.Insert(list, i, u)
+	}
+	return list
+}
+
+// note keeps a message, or counts it again. It reports false if it has no room.
+func (t *tally) note(message string, room int) bool {
+	if t.repeats[message] == 0 {
+		if len(t.notes) > room {
+			return false
+		}
+		if t.repeats == nil {
+			t.repeats = map[string]int{}
+		}
+		t.notes = append(t.notes, message)
+	}
+	t.repeats[message]++
+	return true
+}
+
+// fill copies the tally into a result. Children that outlive their run may still add to it.
+func (t *tally) fill(res *Result) {
+	res.Usage, res.UsageByModel = t.usage, slices.Clone(t.byModel)
+	res.Failures = t.failures
+	slices.SortFunc(res.Failures, func(a, b Failure) int { return cmp.Compare(a.Seq, b.Seq) })
+	for _, note := range t.notes {
+		if n := t.repeats[note]; n > 1 {
+			note = fmt.Sprintf("%s (%d times)", note, n)
+		}
+		res.Notes = append(res.Notes, note)
+	}
+}
+
+// spend counts the tokens of one model call, and ends the run at its budget.
+func (r *Run) spend(c *call, u Usage) {
+	u = u.bounded()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c.usage = c.usage.Add(u)
+	if u.OutputTokens > 0 {
+		c.setbacks = setbacks{}
+	}
+	r.tally.spend(u)
+	if spent := r.tally.usage.Total(); r.budget > 0 && spent >= r.budget {
+		r.stop(Errorf(ErrTokenBudget, "the agents have used %d tokens, and the budget is %d", spent, r.budget))
+	}
+}
+
+func (r *Run) note(message string) {
+	message = clip(message)
+	r.mu.Lock()
+	kept := !r.settled && r.tally.note(message, r.limits.MaxAgents)
+	r.mu.Unlock()
+	if !kept {
+		r.engine.logger.Warn(message, "run", r.id)
+	}
+}
