@@ -7,11 +7,24 @@ import (
 	"github.com/corral-run/corral/provider"
 )
 
+// An API is one of OpenAI's two protocols for calling a model.
+type API string
+
+const (
+	// APIResponses is POST /responses. OpenAI's current models take tools only there.
+	APIResponses API = "responses"
+	// APIChat is POST /chat/completions, which nearly every other service has.
+	APIChat API = "chat"
+)
+
 // Config sets up a [Provider]. Only Models.Default is required.
 type Config struct {
 	// BaseURL is the service, such as http://localhost:11434/v1. The default is
 	// OpenAI's, or OPENAI_BASE_URL if that is set and the key is OPENAI_API_KEY.
 	BaseURL string
+	// API is the protocol to speak. The default is [APIResponses] at OpenAI's own
+	// address, and [APIChat] at any other.
+	API API
 	// APIKey is the key itself. If it is empty, the key is read from APIKeyEnv.
 	APIKey string
 	// APIKeyEnv names the variable that holds the key. The default is
