@@ -112,7 +112,10 @@ const (
 
 	stringLength   = 4 // the top bit is set for UTF-16, and clear for Latin-1
 	stringAtomType = 8 // in the top two bits
+	stringKind     = 8
 	stringData     = 20
+	sliceParent    = 20 // a slice has these two in place of its data
+	sliceStart     = 24 // in bytes
 
 	bytecodeSourceLength = 76
 
@@ -127,6 +130,7 @@ const (
 	classError  = 3
 
 	flagFastArray = 1 << 3
+	kindSlice     = 1 << 29
 
 	propertyEnumerable = 1 << 28
 	propertyComputed   = 3 << 30 // an accessor, or not yet initialised

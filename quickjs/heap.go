@@ -60,13 +60,22 @@ func (h *heap) setU64(at uint32, v uint64) {
 // length returns the number of UTF-16 units in the string at an address.
 func (h *heap) length(str uint32) int { return int(h.u32(str+stringLength) << 1 >> 1) }
 
+// data returns the address of a string's units. A long substring has none of
+// its own, and points into the string that it was cut from.
+func (h *heap) data(str uint32) uint32 {
+	if h.u32(str+stringKind)&kindSlice != 0 {
+		return h.u32(str+sliceParent) + stringData + h.u32(str+sliceStart)
+	}
+	return str + stringData
+}
+
 // appendString appends, as WTF-8, at most limit units of the string at an address.
 func (h *heap) appendString(dst []byte, str uint32, limit int) []byte {
 	n := uint64(min(h.length(str), limit))
 	if h.u32(str+stringLength)>>31 == 0 {
-		return appendLatin1(dst, h.span(str+stringData, n))
+		return appendLatin1(dst, h.span(h.data(str), n))
 	}
-	units := h.span(str+stringData, 2*n)
+	units := h.span(h.data(str), 2*n)
 	for dst = slices.Grow(dst, len(units)*5/8); len(units) > 0; units = units[2:] {
 		r := rune(binary.LittleEndian.Uint16(units))
 		if r < utf8.RuneSelf {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -199,6 +200,23 @@ func TestRecursionIsStoppedAndChargedInFull(t *testing.T) {
 		_, err = vm.Eval("1", "test")
 		require.ErrorIs(t, err, sandbox.ErrStack)
 		vm.Close()
+	}
+}
+
+func TestLongSubstringsLeaveIntact(t *testing.T) {
+	vm := start(t)
+	for _, unit := range []string{"abc", "é-è", "中-文"} {
+		want := strings.Repeat(unit, 1000)
+		eval(t, vm, fmt.Sprintf("var text = %q", "  "+want+" ,"))
+		for _, cut := range []string{
+			"text.slice(2, -2)", "text.slice(1).substring(1, 3001)", "text.split(',')[0].trim()", `text.match(/\S+/)[0]`,
+			"text.slice(2, -3) + text.at(-3)", "Object.keys({[text.slice(2, -2)]: 1})[0]",
+		} {
+			got, err := vm.String(eval(t, vm, cut), 1<<20)
+			require.NoError(t, err)
+			require.Equal(t, want, got, cut)
+			require.Equal(t, fmt.Sprintf(`{%[1]q:%[1]q}`, want), evalJSON(t, vm, fmt.Sprintf("({[%[1]s]: %[1]s})", cut)), cut)
+		}
 	}
 }
 
