@@ -55,7 +55,7 @@ func (a *Account) tryGrow(bytes int64) (retry <-chan struct{}, err error) {
 		return nil, ErrEngineMemory
 	case a.used+bytes > a.limit:
 		return nil, ErrRunMemory
-	case a.tenant.memory.used+bytes > a.tenant.quota.Memory:
+	case a.tenant.charged()+bytes > a.tenant.quota.Memory:
 		return nil, ErrTenantMemory
 	case p.memory.used+bytes <= p.quota.Memory:
 		a.book(bytes)
@@ -141,9 +141,11 @@ func (a *Account) Core() *Ticket { return a.ticket(&a.pool.cores, &a.tenant.core
 func (a *Account) Slot() *Ticket { return a.ticket(&a.pool.slots, &a.tenant.slots) }
 
 func (a *Account) ticket(q *queue, s *share) *Ticket {
-	t := &Ticket{account: a, queue: q, share: s}
+	t := &Ticket{mu: &a.pool.mu, issuer: a, queue: q, share: s}
 	a.pool.mu.Lock()
 	defer a.pool.mu.Unlock()
 	t.enqueue()
 	return t
 }
+
+func (a *Account) released() { a.pool.retire(a.tenant) }

@@ -65,12 +65,12 @@ func TestCoresGoToWhoHasUsedLeast(t *testing.T) {
 	used := map[string]int64{}
 	for range 1000 {
 		i := slices.IndexFunc(tickets, func(t *Ticket) bool { return t.held })
-		a := tickets[i].account
+		a := tickets[i].issuer.(*Account)
 		cost := map[string]int64{"many": 10, "one": 3}[a.tenant.name]
 		used[a.tenant.name] += cost
 		p.mu.Lock()
 		tickets[i].leave(cost)
-		tickets[i] = &Ticket{account: a, queue: &p.cores, share: &a.tenant.cores}
+		tickets[i] = &Ticket{issuer: a, queue: &p.cores, share: &a.tenant.cores}
 		tickets[i].enqueue()
 		p.mu.Unlock()
 	}
@@ -108,9 +108,9 @@ func TestSlots(t *testing.T) {
 				passed := map[*Account]bool{}
 				for _, ticket := range tickets {
 					require.LessOrEqual(t, ticket.share.held, share)
-					require.False(t, ticket.held && passed[ticket.account], "a tenant's tickets are served in order")
+					require.False(t, ticket.held && passed[ticket.issuer.(*Account)], "a tenant's tickets are served in order")
 					if !ticket.held {
-						passed[ticket.account] = true
+						passed[ticket.issuer.(*Account)] = true
 						require.True(t, total.Agents == whole || ticket.share.held == share, "a free slot was left unused")
 					}
 				}

@@ -28,6 +28,7 @@ type Pool struct {
 	tenants map[string]*tenant // only those with something in use
 	runs    int
 	memory  ledger
+	held    int64         // by the host, for all tenants; see [Pool.Hold]
 	freed   chan struct{} // closed when memory is returned; nil if nobody waits
 
 	cores, slots queue
@@ -38,8 +39,22 @@ type tenant struct {
 	quota    Quota
 	accounts map[*Account]struct{}
 	memory   ledger
+	held     int64
 
 	cores, slots share
+}
+
+// charged is what counts against the tenant's memory quota.
+func (t *tenant) charged() int64 { return t.memory.used + t.held }
+
+// tenant returns a tenant that is in use, or a new one that is not yet listed.
+func (p *Pool) tenant(name string) *tenant {
+	t := p.tenants[name]
+	if t == nil {
+		t = &tenant{name: name, quota: p.quotaOf(name), accounts: map[*Account]struct{}{}}
+		t.cores.limit, t.slots.limit = t.quota.Runs, t.quota.Agents
+	}
+	return t
 }
 
 // NewPool returns a pool in which the given number of scripts can compute at once.
@@ -56,15 +71,13 @@ func NewPool(quota Quota, quotaOf func(tenant string) Quota, cores int) *Pool {
 func (p *Pool) Admit(name string, reserve, limit int64, evict func()) (*Account, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	t := p.tenants[name]
-	if t == nil {
-		t = &tenant{name: name, quota: p.quotaOf(name), accounts: map[*Account]struct{}{}}
-		t.cores.limit, t.slots.limit = t.quota.Runs, t.quota.Agents
-	}
+	t := p.tenant(name)
 	switch {
+	case p.holdsTooMuch(t):
+		return nil, fmt.Errorf("this tenant has yet to read %d bytes of earlier results", t.held)
 	case len(t.accounts) >= t.quota.Runs:
 		return nil, fmt.Errorf("this tenant already has its %d live runs", t.quota.Runs)
-	case t.memory.used+reserve > t.quota.Memory:
+	case t.charged()+reserve > t.quota.Memory:
 		return nil, fmt.Errorf("this tenant's runs already fill its %d bytes of memory", t.quota.Memory)
 	case p.runs >= p.quota.Runs:
 		return nil, fmt.Errorf("the engine already has its %d live runs", p.quota.Runs)
@@ -80,7 +93,7 @@ func (p *Pool) Admit(name string, reserve, limit int64, evict func()) (*Account,
 
 // retire forgets a tenant that has nothing in use. Its agents may outlive its runs.
 func (p *Pool) retire(t *tenant) {
-	if len(t.accounts) == 0 && t.slots.idle() && p.tenants[t.name] == t {
+	if len(t.accounts) == 0 && t.held == 0 && t.slots.idle() && p.tenants[t.name] == t {
 		delete(p.tenants, t.name)
 	}
 }
@@ -89,10 +102,10 @@ func (p *Pool) retire(t *tenant) {
 func (p *Pool) Tallies() (total Tally, byTenant map[string]Tally) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	total = Tally{Runs: p.runs, Memory: p.memory.used}
+	total = Tally{Runs: p.runs, Memory: p.memory.used + p.held}
 	byTenant = make(map[string]Tally, len(p.tenants))
 	for name, t := range p.tenants {
-		tally := Tally{len(t.accounts), t.slots.held, t.slots.waiting.Len(), t.memory.used}
+		tally := Tally{len(t.accounts), t.slots.held, t.slots.waiting.Len(), t.charged()}
 		byTenant[name] = tally
 		total.Agents += tally.Agents
 		total.QueuedAgents += tally.QueuedAgents

@@ -5,17 +5,25 @@ import (
 	"container/list"
 	"context"
 	"slices"
+	"sync"
 )
 
 // A queue hands out units of one resource. A free unit goes to the tenant that
 // holds the fewest, and among those to the one that has used the least, however
 // many tickets each has. A tenant's own tickets are served in order.
 type queue struct {
-	free    int
+	free int
+	// The last spare units go only to tenants that hold few.
+	spare   int
 	waiting []*share // those with a ticket in line
 	// floor is how much a tenant counts as having used when it joins the line, so
 	// that being idle earns no credit.
 	floor int64
+}
+
+// admits reports whether s may have one more unit now.
+func (q *queue) admits(s *share) bool {
+	return q.free > 0 && s.held < s.limit && (q.free > q.spare || s.held <= q.free/4)
 }
 
 // A share is one tenant's part of a queue.
@@ -33,9 +41,10 @@ func (s *share) before(other *share) bool {
 
 // A Ticket is a place in line, and then one unit. It must be released.
 type Ticket struct {
-	account *Account
-	queue   *queue
-	share   *share
+	mu     *sync.Mutex // guards the queue
+	issuer interface{ released() }
+	queue  *queue
+	share  *share
 
 	held    bool
 	place   *list.Element // while in line
@@ -48,7 +57,7 @@ func (t *Ticket) enqueue() {
 	if s.idle() {
 		s.used = max(s.used, q.floor)
 	}
-	t.queued = q.free == 0 || s.held == s.limit || len(q.waiting) > 0
+	t.queued = !q.admits(s) || len(q.waiting) > 0
 	if !t.queued {
 		t.take()
 		return
@@ -89,7 +98,7 @@ func (q *queue) dispatch() {
 	for q.free > 0 {
 		var next *share
 		for _, s := range q.waiting {
-			if s.held < s.limit && (next == nil || s.before(next)) {
+			if q.admits(s) && (next == nil || s.before(next)) {
 				next = s
 			}
 		}
@@ -101,6 +110,13 @@ func (q *queue) dispatch() {
 		t.take()
 		t.granted <- struct{}{}
 	}
+}
+
+// Held reports whether the ticket holds a unit, so that Wait would not block.
+func (t *Ticket) Held() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.held
 }
 
 // Wait blocks until the ticket holds a unit, or ctx ends.
@@ -118,20 +134,18 @@ func (t *Ticket) Wait(ctx context.Context) error {
 // Yield gives the unit to whoever now deserves it most, and waits for it again.
 // Used is how much was made of it, in any measure that is the same for all.
 func (t *Ticket) Yield(ctx context.Context, used int64) error {
-	p := t.account.pool
-	p.mu.Lock()
+	t.mu.Lock()
 	t.leave(used)
 	t.enqueue()
-	p.mu.Unlock()
+	t.mu.Unlock()
 	return t.Wait(ctx)
 }
 
 // Release gives up the unit, or the place in line. It is idempotent.
 func (t *Ticket) Release(used int64) {
-	p := t.account.pool
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	t.leave(used)
 	t.queue.dispatch()
-	p.retire(t.account.tenant)
+	t.issuer.released()
 }
