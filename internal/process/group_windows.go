@@ -16,7 +16,10 @@ var resumeProcess = windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumeProce
 
 // A group is a job object. Its processes die when its last handle is closed,
 // so they also end with this process.
-type group struct{ job windows.Handle }
+type group struct {
+	job    windows.Handle
+	leader *exec.Cmd
+}
 
 func shellCommand(line string) *exec.Cmd {
 	cmd := exec.Command(cmp.Or(os.Getenv("ComSpec"), "cmd.exe"))
@@ -25,20 +28,20 @@ func shellCommand(line string) *exec.Cmd {
 	return cmd
 }
 
-func startGroup(cmd *exec.Cmd) (group, error) {
+func startGroup(cmd *exec.Cmd) (*group, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
-		return group{}, err
+		return nil, err
 	}
-	g := group{job}
+	g := &group{job, cmd}
 	if err := g.start(cmd); err != nil {
 		g.close()
-		return group{}, err
+		return nil, err
 	}
 	return g, nil
 }
 
-func (g group) start(cmd *exec.Cmd) error {
+func (g *group) start(cmd *exec.Cmd) error {
 	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
 	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
 	if _, err := windows.SetInformationJobObject(g.job, windows.JobObjectExtendedLimitInformation,
@@ -60,7 +63,7 @@ func (g group) start(cmd *exec.Cmd) error {
 	return nil
 }
 
-func (g group) join(process uintptr) error {
+func (g *group) join(process uintptr) error {
 	if err := windows.AssignProcessToJobObject(g.job, windows.Handle(process)); err != nil {
 		return err
 	}
@@ -70,10 +73,12 @@ func (g group) join(process uintptr) error {
 	return nil
 }
 
+func (g *group) wait() error { return g.leader.Wait() }
+
 // interrupt need not be gentle: a job holds every descendant.
-func (g group) interrupt() { g.kill() }
-func (g group) kill()      { _ = windows.TerminateJobObject(g.job, 1) }
-func (g group) close()     { _ = windows.CloseHandle(g.job) }
+func (g *group) interrupt() { g.kill() }
+func (g *group) kill()      { _ = windows.TerminateJobObject(g.job, 1) }
+func (g *group) close()     { _ = windows.CloseHandle(g.job) }
 
 // drain has nothing to do: pipes here take no deadline, and are read to their end.
 func drain(io.Writer, *os.File) error { return nil }

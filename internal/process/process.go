@@ -1,8 +1,9 @@
 // Package process runs a command together with everything that it starts, and
 // ends them together: when the command exits, or when its context ends.
 //
-// On Unix the unit is a process group, which a daemon can leave with setsid;
-// it then lives on, but cannot hold up the call. On Windows it is a job object.
+// On Unix the unit is a process group. A daemon can leave that with setsid, but
+// cannot hold up the call. On Windows the unit is a job object. Either ends with
+// this process, even if that is killed outright.
 package process
 
 import (
@@ -13,8 +14,9 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"runtime"
 	"time"
+
+	"github.com/corral-run/corral/internal/capacity"
 )
 
 // stopGrace is how long a cancelled command has to stop what it started in
@@ -64,7 +66,8 @@ func Run(ctx context.Context, c Command) error {
 	return p.Wait()
 }
 
-// Start starts c. The process cleans up after itself even if nobody waits.
+// Start starts c, once the machine has room for it; see package capacity. The
+// process cleans up after itself even if nobody waits.
 func Start(ctx context.Context, c Command) (*Process, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
@@ -75,39 +78,42 @@ func Start(ctx context.Context, c Command) (*Process, error) {
 		}
 	}
 	ctx, stop := context.WithCancelCause(ctx)
-	p := &Process{stop: stop, done: make(chan struct{})}
-	started := make(chan error)
-	go func() {
-		// Linux signals the child when the thread that started it ends.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		defer close(p.done)
+	var pipes *pipes
+	var group *group
+	release, err := capacity.Spawn(ctx, func() (err error) {
+		pipes, group, err = c.spawn(stop)
+		return err
+	})
+	if err != nil {
 		defer stop(nil)
+		return nil, cmp.Or(context.Cause(ctx), fmt.Errorf("cannot start the command: %w", err))
+	}
+	pipes.feed(c)
 
-		cmd := c.command()
-		var pipes pipes
-		var group group
-		err := pipes.connect(cmd, c, stop)
-		if err == nil {
-			group, err = startGroup(cmd)
-		}
-		pipes.closeChildEnds()
-		if err != nil {
-			pipes.finish()
-			started <- fmt.Errorf("cannot start the command: %w", err)
-			return
-		}
-		pipes.feed(c)
-		started <- nil
-
-		err = supervise(ctx, cmd, group)
+	p := &Process{stop: stop, done: make(chan struct{})}
+	go func() {
+		defer close(p.done)
+		defer release()
+		defer stop(nil)
+		err := supervise(ctx, group)
 		pipes.finish()
 		p.err = cmp.Or(context.Cause(ctx), err)
 	}()
-	if err := <-started; err != nil {
-		return nil, err
-	}
 	return p, nil
+}
+
+// spawn makes one attempt to start the command, which leaves no trace if it fails.
+func (c Command) spawn(fail func(error)) (p *pipes, g *group, err error) {
+	cmd := c.command()
+	p = &pipes{}
+	if err = p.connect(cmd, c, fail); err == nil {
+		g, err = startGroup(cmd)
+	}
+	p.closeChildEnds()
+	if err != nil {
+		p.finish()
+	}
+	return p, g, err
 }
 
 // Wait returns once the command and its group are gone and its output has been
@@ -143,10 +149,10 @@ func (c Command) command() *exec.Cmd {
 }
 
 // supervise waits for the command, and leaves nothing of its group running.
-func supervise(ctx context.Context, cmd *exec.Cmd, g group) error {
+func supervise(ctx context.Context, g *group) error {
 	defer g.close()
 	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
+	go func() { exited <- g.wait() }()
 	select {
 	case err := <-exited:
 		return err

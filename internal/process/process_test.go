@@ -34,8 +34,9 @@ func output(t *testing.T, c Command) string {
 }
 
 // witness returns a FIFO's path, and a function that returns once a process
-// has opened it and another that returns once all who hold it are gone.
-func witness(t *testing.T) (path string, opened, gone func()) {
+// has opened it and another that returns once all who hold it are gone, with
+// what they wrote.
+func witness(t *testing.T) (path string, opened func(), gone func() string) {
 	path = filepath.Join(t.TempDir(), "fifo")
 	require.NoError(t, syscall.Mkfifo(path, 0o600))
 	reader := make(chan *os.File)
@@ -45,11 +46,12 @@ func witness(t *testing.T) (path string, opened, gone func()) {
 		reader <- f
 	}()
 	var f *os.File
-	return path, func() { f = <-reader }, func() {
+	return path, func() { f = <-reader }, func() string {
 		defer f.Close()
 		_ = f.SetReadDeadline(time.Now().Add(20 * time.Second))
-		_, err := io.ReadAll(f)
+		written, err := io.ReadAll(f)
 		require.NoError(t, err, "a process outlived the call")
+		return string(written)
 	}
 }
 
