@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,8 +24,9 @@ const maxLineBytes = 64 << 20
 type CLI struct {
 	Path string // absolute, so that no working directory can supply another
 	// Key is the one that the host chose for it, if any.
-	Key  string
-	keys secret.Keys
+	Key string
+	// Keys are struck from what it says, and kept from it but for [Call.Login].
+	Keys secret.Keys
 }
 
 // FindCLI looks for program. If keyVariable is not empty, it must hold a key.
@@ -40,7 +42,7 @@ func FindCLI(program, keyVariable string, secretVariables []string) (CLI, error)
 	if keyVariable != "" && key == "" {
 		return CLI{}, fmt.Errorf("%s holds no API key", keyVariable)
 	}
-	return CLI{Path: path, Key: key, keys: secret.NewKeys(key, append([]string{keyVariable}, secretVariables...)...)}, nil
+	return CLI{Path: path, Key: key, Keys: secret.NewKeys(key, append([]string{keyVariable}, secretVariables...)...)}, nil
 }
 
 // A Call is one run of a [CLI].
@@ -48,7 +50,9 @@ type Call struct {
 	Args   []string
 	Dir    string
 	Prompt string
-	Env    []string
+	// Input, if set, replaces Prompt, as [process.Command.Input] does.
+	Input io.Reader
+	Env   []string
 	// Login names the inherited credentials that the program gets. It gets no others.
 	Login []string
 	// Scratch, if set, is a file to remove afterwards.
@@ -74,7 +78,7 @@ func (c CLI) Start(ctx context.Context, call Call) (engine.Child, error) {
 	events := &lines{mu: &reading, take: call.Reader.Event}
 	log := &lines{mu: &reading, take: func(line []byte) error {
 		if !call.Reader.Log(line) {
-			fmt.Fprintln(stderr, c.keys.Redact(string(line)))
+			fmt.Fprintln(stderr, c.Keys.Redact(string(line)))
 		}
 		return nil
 	}}
@@ -82,10 +86,11 @@ func (c CLI) Start(ctx context.Context, call Call) (engine.Child, error) {
 		Args: append([]string{c.Path}, call.Args...),
 		Dir:  call.Dir,
 		Hide: func(name, value string) bool {
-			return c.keys.InVariable(name, value) && !slices.Contains(call.Login, name)
+			return c.Keys.InVariable(name, value) && !slices.Contains(call.Login, name)
 		},
 		Env:    call.Env,
 		Stdin:  strings.ToValidUTF8(call.Prompt, "\ufffd"),
+		Input:  call.Input,
 		Stdout: events, Stderr: log,
 	}, func(exit error) (engine.AgentResult, error) {
 		if err := errors.Join(events.flush(), log.flush()); err != nil && (exit == nil || process.Exited(exit)) {
@@ -103,10 +108,10 @@ func (c CLI) Start(ctx context.Context, call Call) (engine.Child, error) {
 func (c CLI) outcome(reader Reader, exit error, stderr string) (engine.AgentResult, error) {
 	result := reader.Result()
 	if reason, ok := errors.AsType[Unusable](exit); ok {
-		return engine.AgentResult{}, fmt.Errorf("%w: %s", engine.ErrProviderUnusable, c.keys.Redact(string(reason)))
+		return engine.AgentResult{}, fmt.Errorf("%w: %s", engine.ErrProviderUnusable, c.Keys.Redact(string(reason)))
 	}
 	if limit, ok := errors.AsType[engine.UsageLimit](exit); ok {
-		limit.Message = c.keys.Redact(limit.Message)
+		limit.Message = c.Keys.Redact(limit.Message)
 		return engine.AgentResult{}, limit
 	}
 	switch {
@@ -117,9 +122,9 @@ func (c CLI) outcome(reader Reader, exit error, stderr string) (engine.AgentResu
 	case result == nil:
 		return engine.Failed(engine.ReasonError, strings.TrimSpace("the program ended without an answer\n"+stderr)), nil
 	}
-	result.Text, result.Message = c.keys.Redact(result.Text), c.keys.Redact(result.Message)
+	result.Text, result.Message = c.Keys.Redact(result.Text), c.Keys.Redact(result.Message)
 	if result.Value != nil {
-		result.Value = []byte(c.keys.Redact(string(result.Value)))
+		result.Value = []byte(c.Keys.Redact(string(result.Value)))
 	}
 	return *result, nil
 }

@@ -29,6 +29,12 @@ const (
 // CallUsage is what each scripted reply of a [CLI]'s service must report.
 var CallUsage = engine.Usage{InputTokens: 15, OutputTokens: 7}
 
+// counted leaves only the parts of the usage that are alike for every [CLI].
+func counted(out Outcome) Outcome {
+	out.Usage = engine.Usage{InputTokens: out.Usage.InputTokens, OutputTokens: out.Usage.OutputTokens}
+	return out
+}
+
 // A CLI describes a real coding agent to the tests that all of them must pass.
 type CLI struct {
 	// New returns a provider whose service gives these replies, and whose default model is "test-model".
@@ -40,6 +46,19 @@ type CLI struct {
 	WrongKey, NoModel http.HandlerFunc
 	// Effort is where a request has the effort.
 	Effort string
+
+	// Each of the rest adds tests, if it is set.
+
+	// Personal returns a provider for this machine's user, with no models or permissions configured.
+	Personal func(t *testing.T, replies ...http.HandlerFunc) (engine.Provider, *Service)
+	// Limit is a reply that says that the account's allowance is used up until then.
+	Limit func(until time.Time) http.HandlerFunc
+	// Replies with status 400 that must end the run, such as for no credit.
+	Fatal []http.HandlerFunc
+	// Overflow is a reply that says that the conversation is too long for the model.
+	Overflow http.HandlerFunc
+	// Blank is a reply that ends the turn with no answer.
+	Blank http.HandlerFunc
 }
 
 // Test runs the shared tests.
@@ -51,6 +70,19 @@ func (c CLI) Test(t *testing.T) {
 	t.Run("failures", c.failures)
 	t.Run("budget", c.budget)
 	t.Run("cancellation", c.cancellation)
+	if c.Personal != nil {
+		t.Run("review", c.review)
+		t.Run("secrets and writes", c.confined)
+	}
+	if c.Limit != nil {
+		t.Run("limit", c.limit)
+	}
+	if c.Overflow != nil {
+		t.Run("overflow", c.overflow)
+	}
+	if c.Blank != nil {
+		t.Run("answers", c.answers)
+	}
 }
 
 var everything = provider.Permissions{Write: true, Shell: true}
@@ -61,7 +93,7 @@ func (c CLI) text(t *testing.T) {
 	req.Effort, req.AgentType = "low", "poet"
 	for _, req.Prompt = range []string{"--version", "/clear now", strings.Repeat("long ", 40_000)} {
 		out := Call(t, p, req)
-		require.Equal(t, Outcome{AgentResult: engine.AgentResult{Text: "the answer"}, Usage: CallUsage}, out, "%.20q", req.Prompt)
+		require.Equal(t, Outcome{AgentResult: engine.AgentResult{Text: "the answer"}, Usage: CallUsage}, counted(out), "%.20q", req.Prompt)
 		assert.Contains(t, service.Last().Raw, strings.TrimSpace(req.Prompt))
 	}
 	sent := service.Last()
@@ -86,13 +118,13 @@ func (c CLI) shell(t *testing.T) {
 	p, _ := c.New(t, everything, c.Run("env > env.txt"), c.Say("done"))
 	dir := t.TempDir()
 	out := Call(t, p, In(dir))
-	assert.Equal(t, Outcome{AgentResult: engine.AgentResult{Text: "done"}, Usage: CallUsage.Add(CallUsage)}, out)
+	assert.Equal(t, Outcome{AgentResult: engine.AgentResult{Text: "done"}, Usage: CallUsage.Add(CallUsage)}, counted(out))
 	assert.Contains(t, Read(t, dir, "env.txt"), "CORRAL_DEPTH=1\n")
 	assert.NotContains(t, Read(t, dir, "env.txt"), Key)
 }
 
 func (c CLI) failures(t *testing.T) {
-	for _, reply := range []http.HandlerFunc{c.WrongKey, c.NoModel} {
+	for _, reply := range append([]http.HandlerFunc{c.WrongKey, c.NoModel}, c.Fatal...) {
 		p, service := c.New(t, provider.Permissions{}, reply)
 		out := Call(t, p, In(t.TempDir()))
 		require.ErrorIs(t, out.Err, engine.ErrProviderUnusable, "%+v", out)
@@ -107,7 +139,7 @@ func (c CLI) failures(t *testing.T) {
 	out = Call(t, p, In(t.TempDir()))
 	assert.Equal(t, engine.ReasonError, out.Failure)
 	assert.Contains(t, out.Message, "bad luck")
-	assert.Equal(t, CallUsage, out.Usage, "a failed child's tokens count")
+	assert.Equal(t, CallUsage, counted(out).Usage, "a failed child's tokens count")
 }
 
 // budget would hang on the second call unless the first is reported by then.
@@ -122,7 +154,7 @@ func (c CLI) budget(t *testing.T) {
 		}
 	}
 	out := CallUntil(ctx, t, p, req)
-	assert.Equal(t, Outcome{AgentResult: engine.Failed(engine.ReasonAborted, "context canceled"), Usage: CallUsage}, out)
+	assert.Equal(t, Outcome{AgentResult: engine.Failed(engine.ReasonAborted, "context canceled"), Usage: CallUsage}, counted(out))
 }
 
 // cancellation checks on commands, which CLIs put in process groups of their own.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -32,14 +33,20 @@ func Call(t *testing.T, p engine.Provider, req engine.AgentRequest) Outcome {
 func CallUntil(ctx context.Context, t *testing.T, p engine.Provider, req engine.AgentRequest) (out Outcome) {
 	t.Helper()
 	given := req
-	req.OnNote = func(note string) { out.Notes = append(out.Notes, note) }
+	var mu sync.Mutex
+	record := func(change func()) {
+		mu.Lock()
+		defer mu.Unlock()
+		change()
+	}
+	req.OnNote = func(note string) { record(func() { out.Notes = append(out.Notes, note) }) }
 	req.OnUsage = func(u engine.Usage) {
-		out.Usage = out.Usage.Add(u)
+		record(func() { out.Usage = out.Usage.Add(u) })
 		given.ReportUsage(u)
 	}
 	req.OnLimit = func(ctx context.Context, limit engine.UsageLimit) error {
 		if limit != (engine.UsageLimit{}) {
-			out.Limits = append(out.Limits, limit)
+			record(func() { out.Limits = append(out.Limits, limit) })
 		}
 		if given.OnLimit == nil {
 			return context.Cause(ctx)
