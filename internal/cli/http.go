@@ -7,12 +7,12 @@ import (
 	"maps"
 	"net"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/config"
 	"github.com/corral-run/corral/internal/progress"
+	"github.com/corral-run/corral/internal/tenantdir"
 	"github.com/corral-run/corral/tool/mcpserver"
 )
 
@@ -76,7 +76,7 @@ func (o *mcpOptions) httpConfig(h *host, common mcpserver.Options) (cfg mcpserve
 }
 
 // checkApart refuses a directory in which a tenant's agents would find what
-// belongs to the others.
+// belongs to the others. The server checks the directories against each other.
 func (s *settings) checkApart(tenant string) error {
 	dir := s.file.Tenants[tenant].Dir
 	info, err := os.Stat(dir)
@@ -87,24 +87,10 @@ func (s *settings) checkApart(tenant string) error {
 		return fmt.Errorf("%s is not a directory", dir)
 	case len(s.file.Tenants) == 1:
 		return nil
-	case holds(info, s.stateDir):
+	case s.stateDir != "" && tenantdir.Holds(dir, s.stateDir):
 		return fmt.Errorf("its dir holds the state folder %s, with every tenant's answers: move one of them", s.stateDir)
-	case holds(info, s.file.Path):
+	case s.file.Path != "" && tenantdir.Holds(dir, s.file.Path):
 		return fmt.Errorf("its dir holds the configuration file %s, which governs every tenant: move one of them", s.file.Path)
 	}
 	return nil
-}
-
-// holds reports whether path is dir or is below it, links followed.
-func holds(dir os.FileInfo, path string) bool {
-	if path == "" {
-		return false
-	}
-	path, err := filepath.EvalSymlinks(path)
-	for below := ""; err == nil && path != below; below, path = path, filepath.Dir(path) {
-		if info, err := os.Stat(path); err == nil && os.SameFile(info, dir) {
-			return true
-		}
-	}
-	return false
 }

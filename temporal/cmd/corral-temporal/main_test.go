@@ -22,15 +22,16 @@ func TestMain(m *testing.M) {
 
 func TestMisuse(t *testing.T) {
 	for line, want := range map[string]string{
-		"run -":                       "--queue NAME",
-		"run - --queue q --exec cat":  "give only one",
-		"run - --exec cat --lease 5s": "--lease goes only with --queue",
-		"run - --queue q --model m":   "--model goes only with --provider",
-		"run - --queue q":             "may not use --queue",
-		"worker":                      "choose where agents come from",
-		"worker --dry-run":            "unknown flag: --dry-run",
-		"worker --tenant acme":        "NAME=DIR",
-		"worker --tenant acme=absent": "not a directory",
+		"run -":                                   "--queue NAME",
+		"run - --queue q --exec cat":              "give only one",
+		"run - --exec cat --lease 5s":             "--lease goes only with --queue",
+		"run - --queue q --model m":               "--model goes only with --provider",
+		"run - --queue q":                         "may not use --queue",
+		"worker":                                  "choose where agents come from",
+		"worker --dry-run":                        "unknown flag: --dry-run",
+		"worker --tenant acme":                    "NAME=DIR",
+		"worker --tenant acme=absent":             "not a directory",
+		"worker --tenant acme=. --tenant bolt=..": "holds or is that of tenant",
 		"worker --provider openai --model m --allow-write --read-only": "--read-only does not go with",
 	} {
 		home := t.TempDir()

@@ -16,6 +16,7 @@ import (
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/cli"
 	"github.com/corral-run/corral/internal/config"
+	"github.com/corral-run/corral/internal/tenantdir"
 	"github.com/corral-run/corral/temporal"
 )
 
@@ -57,8 +58,10 @@ func (o *workerOptions) addTenant(pair string) (err error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return fmt.Errorf("%s is not a directory", dir)
 	}
-	o.tenants[name], err = filepath.Abs(dir)
-	return err
+	if o.tenants[name], err = filepath.Abs(dir); err != nil {
+		return err
+	}
+	return tenantdir.Check(o.tenants)
 }
 
 func (o *workerOptions) config(local cli.Local) (temporal.WorkerConfig, error) {
