@@ -62,6 +62,7 @@ func (k *keyring) guard(pick func(*holder) http.Handler) http.Handler {
 		case pick(who) == nil:
 			http.Error(w, "this token is only for metrics", http.StatusForbidden)
 		default:
+			defer claim(r, who)()
 			pick(who).ServeHTTP(w, r)
 		}
 	})

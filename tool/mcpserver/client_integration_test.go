@@ -13,14 +13,18 @@ import (
 	"github.com/corral-run/corral/internal/isolated"
 )
 
+func buildCorral(t *testing.T, dir string) {
+	out, err := exec.Command("go", "build", "-o", dir, "../../cmd/corral").CombinedOutput()
+	require.NoError(t, err, "%s", out)
+}
+
 // TestTypeScriptClient has the official TypeScript SDK drive the built command on
 // each transport. The assertions are in testdata/client.mjs.
 func TestTypeScriptClient(t *testing.T) {
 	dir, inside := isolated.Run(t, func(dir string) {
 		isolated.NPMInstall(t, dir, "@modelcontextprotocol/sdk@1.32.3")
 		require.NoError(t, os.CopyFS(dir, os.DirFS("testdata")))
-		out, err := exec.Command("go", "build", "-o", dir, "../../cmd/corral").CombinedOutput()
-		require.NoError(t, err, "%s", out)
+		buildCorral(t, dir)
 	})
 	if !inside {
 		return

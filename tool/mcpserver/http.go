@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/corral-run/corral/internal/capacity"
+	"github.com/corral-run/corral/internal/tenantdir"
 	"github.com/corral-run/corral/tool"
 )
 
@@ -32,7 +34,7 @@ type HTTPConfig struct {
 	MaxSessions int
 	// SessionTimeout closes an idle session: 24 hours.
 	SessionTimeout time.Duration
-	// IOTimeout bounds the reading of a request, and each write of a response: 30 seconds.
+	// IOTimeout bounds the reading of a request, and the writing of each 64 KiB of a response: 30 seconds.
 	IOTimeout time.Duration
 	// DrainTimeout is how long calls may go on once the server is stopping: 20 seconds.
 	DrainTimeout time.Duration
@@ -43,6 +45,7 @@ type Tenant struct {
 	// Tokens are its bearer tokens, each of at least 16 characters.
 	Tokens []string
 	// Tools has its directory, limits and state. Tools.Parent.Tenant is its name.
+	// The directory must not be, or hold, another tenant's.
 	Tools tool.Config
 }
 
@@ -67,10 +70,15 @@ func NewHTTP(cfg HTTPConfig) (*HTTPServer, error) {
 	cfg.DrainTimeout = cmp.Or(cfg.DrainTimeout, 20*time.Second)
 
 	h := &HTTPServer{cfg: cfg, mux: http.NewServeMux()}
+	dirs := map[string]string{}
 	for _, t := range cfg.Tenants {
+		dirs[t.Tools.Parent.Tenant] = t.Tools.Parent.Dir
 		if err := h.addTenant(t); err != nil {
 			return nil, fmt.Errorf("tenant %q: %w", t.Tools.Parent.Tenant, err)
 		}
+	}
+	if err := tenantdir.Check(dirs); err != nil {
+		return nil, err
 	}
 	if cfg.MetricsToken != "" {
 		operator := &holder{metrics: operatorMetrics(cfg.Tenants[0].Tools.Runner.Engine, h.tenants)}
@@ -109,7 +117,7 @@ func (h *HTTPServer) addTenant(cfg Tenant) error {
 }
 
 // ServeHTTP lets a host mount the server in one of its own. That host sets the
-// read timeouts, and calls [HTTPServer.Drain] when it stops.
+// read timeouts, bounds its connections, and calls [HTTPServer.Drain] when it stops.
 func (h *HTTPServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w = &impatientWriter{w, h.cfg.IOTimeout}
 	for _, origin := range r.Header.Values("Origin") {
@@ -142,8 +150,12 @@ func Listen(addr string) (net.Listener, error) {
 
 // Serve answers on ln until ctx ends, then drains and closes it.
 func (h *HTTPServer) Serve(ctx context.Context, ln net.Listener) error {
+	budget := capacity.Measured()
+	conns := newConns(budget.UnknownConnections, budget.IdleConnections)
 	server := &http.Server{
 		Handler:           h,
+		ConnContext:       conns.accept,
+		ConnState:         conns.changed,
 		ReadHeaderTimeout: min(h.cfg.IOTimeout, 10*time.Second),
 		ReadTimeout:       h.cfg.IOTimeout,
 		IdleTimeout:       2 * time.Minute,
@@ -207,9 +219,16 @@ type impatientWriter struct {
 	timeout time.Duration
 }
 
-func (w *impatientWriter) Write(p []byte) (int, error) {
-	w.extend()
-	return w.ResponseWriter.Write(p)
+func (w *impatientWriter) Write(p []byte) (written int, err error) {
+	// In pieces, so that a client that is slow but reading still gets a large result.
+	for piece := range slices.Chunk(p, 64<<10) {
+		w.extend()
+		n, err := w.ResponseWriter.Write(piece)
+		if written += n; err != nil {
+			return written, err
+		}
+	}
+	return written, nil
 }
 
 func (w *impatientWriter) WriteHeader(status int) {

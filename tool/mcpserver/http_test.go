@@ -43,7 +43,11 @@ type site struct {
 }
 
 func serveHTTP(t *testing.T, cfg HTTPConfig) *site {
-	s := &site{Host: tooltest.New(t), t: t, client: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
+	return serveHost(t, tooltest.New(t), cfg)
+}
+
+func serveHost(t *testing.T, h *tooltest.Host, cfg HTTPConfig) *site {
+	s := &site{Host: h, t: t, client: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
 	cfg.Tenants, cfg.MetricsToken = []Tenant{tenantOf(s.Host, "north"), tenantOf(s.Host, "south")}, tokenOf("operator")
 	cfg.Tenants[1].Tools.Limits.MaxAgents = 1
 	cfg.DrainTimeout = cmp.Or(cfg.DrainTimeout, time.Millisecond)
@@ -139,7 +143,10 @@ func TestUnsafeSettingsAreRefused(t *testing.T) {
 	h := tooltest.New(t)
 	north := tenantOf(h, "north")
 	withTokens := func(name string, tokens ...string) Tenant { return Tenant{tokens, tenantOf(h, name).Tools} }
+	inside := tenantOf(h, "south")
+	inside.Tools.Parent.Dir = "/north/south"
 	for want, cfg := range map[string]HTTPConfig{
+		"holds or is that of":   {Tenants: []Tenant{north, inside}},
 		"at least one tenant":   {},
 		"no token":              {Tenants: []Tenant{withTokens("south")}},
 		"at least 16":           {Tenants: []Tenant{withTokens("south", "")}},

@@ -16,6 +16,9 @@ import (
 	"github.com/tidwall/gjson"
 )
 
+// maxUnread is how far a client can fall behind before its requests are left unread too.
+const maxUnread = 32 << 20
+
 // A lineConn carries a message on each line. The SDK's own ends the session,
 // and with it every run, at the first line that is malformed or too long; this
 // one answers that line with an error and reads on.
@@ -24,18 +27,23 @@ type lineConn struct {
 	closed   chan struct{}
 	close    func()
 
+	carrier carrier
 	writing sync.Mutex
 	out     io.Writer
 	broken  chan error // receives the first write error
 
 	owed     atomic.Int64  // requests read and not yet answered
 	answered chan struct{} // signalled when that falls
+
+	unread  atomic.Int64  // about how many bytes wait to be written
+	written chan struct{} // signalled when that falls
 }
 
 func newLineConn(out io.Writer) *lineConn {
 	c := &lineConn{
 		incoming: make(chan jsonrpc.Message), closed: make(chan struct{}),
-		out: out, broken: make(chan error, 1), answered: make(chan struct{}, 1),
+		out: out, broken: make(chan error, 1), answered: make(chan struct{}, 1), written: make(chan struct{}, 1),
+		carrier: carrier{ctx: context.Background()}, // ServeStdio sees the client go
 	}
 	c.close = sync.OnceFunc(func() { close(c.closed) })
 	return c
@@ -73,9 +81,13 @@ func (c *lineConn) write(msg jsonrpc.Message) error {
 	if err != nil {
 		return err
 	}
+	size := c.carrier.sizeOf(line)
+	c.unread.Add(size)
+	defer offer(c.written, struct{}{})
+	defer c.unread.Add(-size)
 	c.writing.Lock()
 	defer c.writing.Unlock()
-	if _, err = c.out.Write(append(line, '\n')); err != nil {
+	if err = c.carrier.write(c.out, append(line, '\n')); err != nil {
 		offer(c.broken, err)
 	}
 	return err
@@ -97,7 +109,7 @@ func (c *lineConn) awaitAnswers(patience time.Duration) bool {
 // readAll passes on the messages of in until it ends or c is closed.
 func (c *lineConn) readAll(in io.Reader, limit int64) error {
 	lines := bufio.NewReaderSize(in, 64<<10)
-	for {
+	for c.awaitReader() {
 		line, tooLong, err := readLine(lines, limit)
 		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF")))
 		if tooLong {
@@ -111,6 +123,20 @@ func (c *lineConn) readAll(in io.Reader, limit int64) error {
 			return err
 		}
 	}
+	return nil
+}
+
+// awaitReader waits while the client is far behind with its reading, since each
+// request would add an answer to those that are held. It reports whether c is still open.
+func (c *lineConn) awaitReader() bool {
+	for c.unread.Load() > maxUnread {
+		select {
+		case <-c.written:
+		case <-c.closed:
+			return false
+		}
+	}
+	return true
 }
 
 // readLine reads a whole line, but keeps only the start of one that is too long.

@@ -83,6 +83,14 @@ func (p *progress) stop() {
 	}
 }
 
+// unsent is about how many bytes the backlog holds.
+func (p *progress) unsent() int64 {
+	if p == nil {
+		return 0
+	}
+	return int64(len(p.backlog)) * maxMessageChars
+}
+
 func (p *progress) listener() func(engine.Event) {
 	if p == nil {
 		return nil
@@ -109,6 +117,10 @@ func (p *progress) note(e engine.Event) string {
 		return "Phase: " + printable(e.Title)
 	case engine.EventLog:
 		return printable(e.Message)
+	case engine.EventWait:
+		return fmt.Sprintf("Waiting until %s: %s", e.Until.UTC().Format(time.RFC3339), printable(e.Message))
+	case engine.EventLoss:
+		return "Lost: " + printable(e.Message)
 	case engine.EventAgentStart:
 		p.started++
 		return fmt.Sprintf("Agent %d started: %s", e.Seq, printable(e.Label))

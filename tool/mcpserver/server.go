@@ -14,6 +14,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/internal/capacity"
+	"github.com/corral-run/corral/internal/fair"
 	"github.com/corral-run/corral/ralph"
 	"github.com/corral-run/corral/tool"
 )
@@ -51,11 +53,18 @@ var (
 	errShuttingDown    = errors.New("the server is shutting down")
 )
 
+// runGate bounds the runs of every server in this process, as each holds files open.
+var runGate = sync.OnceValue(func() *fair.Gate { return fair.NewGate(capacity.Measured().Runs) })
+
 // A server is the tools of one client or tenant, and the calls in progress.
 type server struct {
 	mcp    *mcp.Server
 	opts   Options
+	engine *engine.Engine
+	name   string // the tenant's
 	logger *slog.Logger
+	// carrierOf finds what carries a call. The transport sets it.
+	carrierOf func(*mcp.CallToolRequest) *carrier
 	// onResult, if set, hears how each call ended.
 	onResult func(toolName string, res tool.Result)
 
@@ -63,6 +72,12 @@ type server struct {
 	calls   map[*call]struct{}
 	closing bool
 	running sync.WaitGroup
+}
+
+// A carrier takes a call's answer to the client: one HTTP request, or standard output.
+type carrier struct {
+	outbox
+	ctx context.Context // ends if the client goes away
 }
 
 type call struct {
@@ -76,22 +91,30 @@ func newServer(cfg tool.Config, opts Options) (*server, error) {
 	}
 	limits := cfg.Runner.Engine.Limits()
 	cfg.Ralph.MaxRounds = min(cmp.Or(cfg.Ralph.MaxRounds, DefaultMaxRounds), cmp.Or(cfg.Limits.MaxAgents, limits.MaxAgents))
-	tools := []tool.Tool{tool.Workflow(cfg)}
+	can, err := cfg.Runner.Engine.Capabilities(cfg.Route)
+	if err != nil {
+		return nil, err
+	}
+	tools, hints := []tool.Tool{tool.Workflow(cfg)}, []*mcp.ToolAnnotations{annotations(can.ReadOnly, can.Web)}
 	if ralph.CheckProvider(cfg.Runner.Engine, cfg.Route) == nil {
-		tools = append(tools, tool.Ralph(cfg))
+		// A check runs the host's command, which may do anything.
+		tools, hints = append(tools, tool.Ralph(cfg)), append(hints, annotations(can.ReadOnly && cfg.Ralph.Verify == nil, can.Web))
 	}
 	var policies []string
 	for _, t := range tools {
 		policies = append(policies, t.Policy)
 	}
 
-	s := &server{opts: opts.withDefaults(limits), logger: cmp.Or(cfg.Runner.Logger, slog.Default()), calls: map[*call]struct{}{}}
+	s := &server{
+		opts: opts.withDefaults(limits), engine: cfg.Runner.Engine, name: cfg.Parent.Tenant,
+		logger: cmp.Or(cfg.Runner.Logger, slog.Default()), calls: map[*call]struct{}{},
+	}
 	s.mcp = mcp.NewServer(&mcp.Implementation{Name: "corral", Version: s.opts.Version}, &mcp.ServerOptions{
 		Instructions: strings.Join(policies, "\n\n"),
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}, // the list never changes
 	})
-	for _, t := range tools {
-		s.mcp.AddTool(&mcp.Tool{Name: t.Name, Description: t.Description, InputSchema: t.InputSchema, OutputSchema: t.OutputSchema},
+	for i, t := range tools {
+		s.mcp.AddTool(&mcp.Tool{Name: t.Name, Description: t.Description, InputSchema: t.InputSchema, OutputSchema: t.OutputSchema, Annotations: hints[i]},
 			func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 				return s.handle(ctx, t, req), nil
 			})
@@ -99,19 +122,36 @@ func newServer(cfg tool.Config, opts Options) (*server, error) {
 	return s, nil
 }
 
+// annotations tell a client what a call may do, so that it knows whether to ask
+// its user first. Agents that can change things may run commands, and so reach anything.
+func annotations(readOnly, web bool) *mcp.ToolAnnotations {
+	return &mcp.ToolAnnotations{
+		ReadOnlyHint: readOnly, IdempotentHint: readOnly,
+		DestructiveHint: new(!readOnly), OpenWorldHint: new(web || !readOnly),
+	}
+}
+
 func (s *server) handle(ctx context.Context, t tool.Tool, req *mcp.CallToolRequest) *mcp.CallToolResult {
 	progress := newProgress(ctx, req, s.opts.Heartbeat)
+	// The client may be slow to take the last of the progress. By then the run
+	// is closed, and the tenant has been charged for all that is left of it.
+	defer progress.stop()
 	res := s.run(ctx, t, req, progress.listener())
-	// The run is closed by now, so a client that has stopped reading holds nothing else.
-	progress.stop()
 	if s.onResult != nil {
 		s.onResult(t.Name, res)
 	}
-	answer := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: res.Text}}, IsError: res.IsError}
-	if res.Structured != nil {
-		answer.StructuredContent = res.Structured
+
+	p := newParcel(req.Params.Arguments, res)
+	p.size += progress.unsent()
+	refund := s.engine.Hold(s.name, p.size)
+	runID, completed, resumable := res.Run.RunID, !res.IsError, res.Run.Resumable // so that res is not kept too
+	p.done = func(delivered bool) {
+		refund()
+		if !delivered && completed {
+			s.logger.Warn("the client did not read a run's result", "tenant", s.name, "run", runID, "resumable", resumable)
+		}
 	}
-	return answer
+	return s.carrierOf(req).put(p)
 }
 
 func (s *server) run(requestCtx context.Context, t tool.Tool, req *mcp.CallToolRequest, onEvent func(engine.Event)) (res tool.Result) {
@@ -124,15 +164,18 @@ func (s *server) run(requestCtx context.Context, t tool.Tool, req *mcp.CallToolR
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(requestCtx))
 	defer cancel(nil)
 	defer context.AfterFunc(requestCtx, func() { cancel(errClientCancelled) })()
-	if carrier := carrierOf(req); carrier != nil {
-		defer context.AfterFunc(carrier, func() { cancel(errClientGone) })()
-	}
+	defer context.AfterFunc(s.carrierOf(req).ctx, func() { cancel(errClientGone) })()
 
 	c := &call{req.Session, cancel}
 	if err := s.admit(c); err != nil {
 		return tool.Refused(err)
 	}
 	defer s.release(c)
+	turn := runGate().Join(s.name)
+	defer turn.Release(1)
+	if !turn.Held() && turn.Wait(ctx) != nil {
+		return tool.Refused(engine.Errorf(engine.ErrCancelled, "%w", context.Cause(ctx)))
+	}
 	return t.Call(ctx, tool.Call{Input: req.Params.Arguments, OnEvent: onEvent, Nested: s.opts.Nested})
 }
 

@@ -5,6 +5,8 @@ import (
 	"io"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"github.com/corral-run/corral/tool"
 )
 
@@ -21,6 +23,8 @@ func ServeStdio(ctx context.Context, cfg tool.Config, in io.Reader, out io.Write
 	}
 	conn := newLineConn(out)
 	defer conn.Close()
+	defer conn.carrier.close()
+	s.carrierOf = func(*mcp.CallToolRequest) *carrier { return &conn.carrier }
 	session, err := s.mcp.Connect(ctx, conn, nil)
 	if err != nil {
 		return err

@@ -19,6 +19,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/ralph"
 	"github.com/corral-run/corral/tool"
 	"github.com/corral-run/corral/tool/internal/tooltest"
 )
@@ -140,18 +141,46 @@ func TestRalphFitsTheDeployment(t *testing.T) {
 	assert.ErrorContains(t, ServeStdio(t.Context(), cfg, strings.NewReader(""), io.Discard, Options{}), "nowhere")
 }
 
-type inheriting struct{ engine.Provider }
+type declaring struct {
+	engine.Provider
+	can engine.Capabilities
+}
 
-func (inheriting) Capabilities() engine.Capabilities {
-	return engine.Capabilities{InheritsContext: true}
+func (d declaring) Capabilities() engine.Capabilities { return d.can }
+
+func listTools(t *testing.T, can engine.Capabilities, loop ralph.Config) gjson.Result {
+	eng, err := engine.New(engine.Config{Providers: map[string]engine.Provider{"only": declaring{can: can}}})
+	require.NoError(t, err)
+	defer eng.Close()
+	c := servePipes(t, tool.Config{Runner: tool.Runner{Engine: eng}, Parent: engine.Parent{ID: "test"}, Ralph: loop}, Options{})
+	return c.ask(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`).Get("result.tools")
 }
 
 func TestRalphIsNotOfferedWhereItCannotRun(t *testing.T) {
-	eng, err := engine.New(engine.Config{Providers: map[string]engine.Provider{"fork": inheriting{}}})
-	require.NoError(t, err)
-	defer eng.Close()
-	c := servePipes(t, tool.Config{Runner: tool.Runner{Engine: eng}, Parent: engine.Parent{ID: "test"}}, Options{})
-	assert.Equal(t, `["workflow"]`, c.ask(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`).Get("result.tools.#.name").Raw)
+	assert.Equal(t, `["workflow"]`, listTools(t, engine.Capabilities{InheritsContext: true}, ralph.Config{}).Get("#.name").Raw)
+}
+
+func TestAnnotationsFollowWhatAgentsMayDo(t *testing.T) {
+	const reads, browses, anything = "[true,false,true,false]", "[true,false,true,true]", "[false,true,false,true]"
+	for _, c := range []struct {
+		readOnly, web   bool
+		verify          ralph.Check
+		ralph, workflow string
+	}{
+		{readOnly: true, ralph: reads, workflow: reads},
+		{readOnly: true, web: true, ralph: browses, workflow: browses},
+		{readOnly: true, verify: ralph.CommandCheck("true"), ralph: anything, workflow: reads},
+		{ralph: anything, workflow: anything},
+	} {
+		tools := listTools(t, engine.Capabilities{StructuredOutput: true, ReadOnly: c.readOnly, Web: c.web}, ralph.Config{Verify: c.verify})
+		assert.Equal(t, "["+c.ralph+","+c.workflow+"]", tools.Get("#.annotations.[readOnlyHint,destructiveHint,idempotentHint,openWorldHint]").Raw)
+	}
+}
+
+func TestProgressTellsOfWaitsAndLosses(t *testing.T) {
+	until := time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
+	assert.Equal(t, "Waiting until 2030-01-02T03:04:05Z: too fast", new(progress).note(engine.Event{Type: engine.EventWait, Message: "too\nfast", Until: until}))
+	assert.Equal(t, "Lost: an item", new(progress).note(engine.Event{Type: engine.EventLoss, Message: "an\x1bitem"}))
 }
 
 func TestAPanicInTheHostFailsOneCall(t *testing.T) {

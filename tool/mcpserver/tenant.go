@@ -7,11 +7,15 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync"
 	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
+	"github.com/corral-run/corral/internal/capacity"
+	"github.com/corral-run/corral/internal/fair"
 	"github.com/corral-run/corral/tool"
 )
 
@@ -22,10 +26,12 @@ const (
 	firstSessionless = "2026-07-28"
 )
 
+// requestGate bounds the requests of every tenant in this process, as each holds a connection.
+var requestGate = sync.OnceValue(func() *fair.Gate { return fair.NewGate(capacity.Measured().BusyConnections) })
+
 // A tenant has MCP handlers of its own, so another's session ids mean nothing to it.
 type tenant struct {
 	*server
-	name     string
 	sessions *sessions
 	counters *counters
 	// Older clients cancel a call in a second request, which needs a session.
@@ -39,9 +45,9 @@ func newTenant(tools tool.Config, cfg HTTPConfig) (*tenant, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &tenant{server: s, name: tools.Parent.Tenant, sessions: newSessions(s.mcp, cfg.MaxSessions)}
+	t := &tenant{server: s, sessions: newSessions(s.mcp, cfg.MaxSessions)}
 	t.counters = newCounters(t.name)
-	s.onResult = t.counters.count
+	s.onResult, s.carrierOf = t.counters.count, httpCarrierOf
 	handler := func(opts mcp.StreamableHTTPOptions) http.Handler {
 		opts.MaxRequestBodyBytes = s.opts.MaxMessageBytes
 		return withCarrier(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp }, &opts))
@@ -58,16 +64,25 @@ func (t *tenant) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "use POST", http.StatusMethodNotAllowed)
 		return
 	}
-	// Twice the calls, so that each can still be cancelled.
+	turn := requestGate().Join(t.name)
+	defer turn.Release(1)
 	defer t.requests.Add(-1)
-	if t.requests.Add(1) > 2*int64(t.opts.MaxCalls)+8 {
+	if !t.addRequests(1) || !turn.Held() {
 		tooMany(w, "requests")
 		return
 	}
 	body := &meteredBody{r: http.MaxBytesReader(w, r.Body, t.opts.MaxMessageBytes), held: &t.bodyBytes, limit: 4 * t.opts.MaxMessageBytes}
 	defer body.release()
-	if !body.load(w, r) {
+	data, ok := body.load(w, r)
+	if !ok {
 		return
+	}
+	if more := batchLength(data) - 1; more > 0 { // each has an answer that may go unread
+		defer t.requests.Add(-more)
+		if !t.addRequests(more) {
+			tooMany(w, "requests")
+			return
+		}
 	}
 
 	sessionID := r.Header.Get(sessionHeader)
@@ -83,6 +98,18 @@ func (t *tenant) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		defer t.sessions.use(sessionID)()
 		t.withSessions.ServeHTTP(w, r)
 	}
+}
+
+// addRequests counts n more requests, and reports whether they are within the
+// bound. That is twice the calls, so that each can still be cancelled.
+func (t *tenant) addRequests(n int64) bool { return t.requests.Add(n) <= 2*int64(t.opts.MaxCalls)+8 }
+
+// batchLength is the number of messages in a JSON-RPC batch, and zero for anything else.
+func batchLength(body []byte) int64 {
+	if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {
+		return 0
+	}
+	return gjson.GetBytes(body, "#").Int()
 }
 
 func tooMany(w http.ResponseWriter, what string) {
@@ -113,7 +140,7 @@ func (b *meteredBody) Read(p []byte) (int, error) {
 func (b *meteredBody) release() { b.held.Add(-b.read) }
 
 // load reads the body into r, or answers with the reason that it cannot.
-func (b *meteredBody) load(w http.ResponseWriter, r *http.Request) bool {
+func (b *meteredBody) load(w http.ResponseWriter, r *http.Request) (data []byte, ok bool) {
 	data, err := io.ReadAll(b)
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		http.Error(w, fmt.Sprintf("the message is over the limit of %d bytes", tooLarge.Limit), http.StatusRequestEntityTooLarge)
@@ -123,24 +150,38 @@ func (b *meteredBody) load(w http.ResponseWriter, r *http.Request) bool {
 		http.Error(w, "the message did not arrive whole and in time", http.StatusBadRequest)
 	}
 	r.Body = io.NopCloser(bytes.NewReader(data))
-	return err == nil
+	return data, err == nil
 }
 
 const carrierKey = "carrier"
 
-// withCarrier lets a call see the context of the HTTP request that carries it.
-// The SDK hides that from handlers, and passes on only a token's details.
+// withCarrier gives the calls of each HTTP request a carrier. The SDK hides the
+// request from handlers, and passes on only a token's details.
 func withCarrier(next http.Handler) http.Handler {
-	return auth.RequireBearerToken(func(_ context.Context, _ string, r *http.Request) (*auth.TokenInfo, error) {
-		return &auth.TokenInfo{Extra: map[string]any{carrierKey: r.Context()}}, nil
-	}, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})(next)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		c := &carrier{ctx: r.Context()}
+		defer c.close()
+		auth.RequireBearerToken(func(context.Context, string, *http.Request) (*auth.TokenInfo, error) {
+			return &auth.TokenInfo{Extra: map[string]any{carrierKey: c}}, nil
+		}, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})(next).ServeHTTP(parcelWriter{w, &c.outbox}, r)
+	})
 }
 
-// carrierOf returns the context of a call's HTTP request, or nil on stdio.
-func carrierOf(req *mcp.CallToolRequest) context.Context {
-	if req.Extra == nil || req.Extra.TokenInfo == nil {
-		return nil
-	}
-	ctx, _ := req.Extra.TokenInfo.Extra[carrierKey].(context.Context)
-	return ctx
+func httpCarrierOf(req *mcp.CallToolRequest) *carrier {
+	return req.Extra.TokenInfo.Extra[carrierKey].(*carrier)
 }
+
+// A parcelWriter sends a response through its outbox. The SDK writes each message in one piece.
+type parcelWriter struct {
+	http.ResponseWriter
+	outbox *outbox
+}
+
+func (w parcelWriter) Write(message []byte) (int, error) {
+	if err := w.outbox.write(w.ResponseWriter, message); err != nil {
+		return 0, err
+	}
+	return len(message), nil
+}
+
+func (w parcelWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
