@@ -119,7 +119,7 @@ func (h *HTTPServer) addTenant(cfg Tenant) error {
 // ServeHTTP lets a host mount the server in one of its own. That host sets the
 // read timeouts, bounds its connections, and calls [HTTPServer.Drain] when it stops.
 func (h *HTTPServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w = &impatientWriter{w, h.cfg.IOTimeout}
+	w = &impatientWriter{w, h.cfg.IOTimeout, &h.draining}
 	for _, origin := range r.Header.Values("Origin") {
 		if !slices.ContainsFunc(h.cfg.AllowedOrigins, func(allowed string) bool { return strings.EqualFold(allowed, origin) }) {
 			http.Error(w, "this origin is not allowed", http.StatusForbidden)
@@ -216,13 +216,17 @@ func (h *HTTPServer) closeSessions() {
 // response would cut long runs short. A missed one ends the request's context.
 type impatientWriter struct {
 	http.ResponseWriter
-	timeout time.Duration
+	timeout  time.Duration
+	draining *atomic.Bool
 }
 
 func (w *impatientWriter) Write(p []byte) (written int, err error) {
-	// In pieces, so that a client that is slow but reading still gets a large result.
+	// In pieces, so that a client that is slow but reading still gets a large
+	// result. It must not hold up a server that is stopping, though.
 	for piece := range slices.Chunk(p, 64<<10) {
-		w.extend()
+		if written == 0 || !w.draining.Load() {
+			w.extend()
+		}
 		n, err := w.ResponseWriter.Write(piece)
 		if written += n; err != nil {
 			return written, err

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -161,9 +162,13 @@ func (c *deadlineCounter) SetWriteDeadline(time.Time) error {
 	return nil
 }
 
-func TestASlowReaderGetsTimeForEachPiece(t *testing.T) {
-	client := &deadlineCounter{ResponseRecorder: httptest.NewRecorder()}
-	n, err := (&impatientWriter{client, time.Second}).Write(make([]byte, 1<<20))
-	require.NoError(t, err)
-	assert.Equal(t, []int{1 << 20, 1 << 20, 16}, []int{n, client.Body.Len(), client.deadlines})
+func TestASlowReaderGetsTimeForEachPieceUntilTheServerStops(t *testing.T) {
+	var draining atomic.Bool
+	for _, deadlines := range []int{16, 1} {
+		client := &deadlineCounter{ResponseRecorder: httptest.NewRecorder()}
+		n, err := (&impatientWriter{client, time.Second, &draining}).Write(make([]byte, 1<<20))
+		require.NoError(t, err)
+		assert.Equal(t, []int{1 << 20, 1 << 20, deadlines}, []int{n, client.Body.Len(), client.deadlines})
+		draining.Store(true)
+	}
 }

@@ -119,8 +119,6 @@ func (p *progress) note(e engine.Event) string {
 		return printable(e.Message)
 	case engine.EventWait:
 		return fmt.Sprintf("Waiting until %s: %s", e.Until.UTC().Format(time.RFC3339), printable(e.Message))
-	case engine.EventLoss:
-		return "Lost: " + printable(e.Message)
 	case engine.EventAgentStart:
 		p.started++
 		return fmt.Sprintf("Agent %d started: %s", e.Seq, printable(e.Label))

@@ -177,10 +177,9 @@ func TestAnnotationsFollowWhatAgentsMayDo(t *testing.T) {
 	}
 }
 
-func TestProgressTellsOfWaitsAndLosses(t *testing.T) {
+func TestProgressTellsOfAWait(t *testing.T) {
 	until := time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
 	assert.Equal(t, "Waiting until 2030-01-02T03:04:05Z: too fast", new(progress).note(engine.Event{Type: engine.EventWait, Message: "too\nfast", Until: until}))
-	assert.Equal(t, "Lost: an item", new(progress).note(engine.Event{Type: engine.EventLoss, Message: "an\x1bitem"}))
 }
 
 func TestAPanicInTheHostFailsOneCall(t *testing.T) {
