@@ -1,8 +1,8 @@
-// Package openai runs each agent as a fresh tool loop on a chat completions
-// service: OpenAI, DeepSeek, Ollama, llama.cpp, vLLM, or any other like them.
+// Package openai runs each agent as a fresh tool loop on OpenAI's API, or on a
+// service that speaks it: DeepSeek, Ollama, llama.cpp, vLLM and many others.
 //
-// A child can list, read and search the parent's directory, and with
-// [provider.Permissions] also write there and run commands.
+// A child can list, read and search the parent's directory and run read-only
+// git commands. With [provider.Permissions] it can write there and run more.
 package openai
 
 import (
@@ -10,12 +10,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/agentspec"
+	"github.com/corral-run/corral/internal/capacity"
 	"github.com/corral-run/corral/internal/schema"
 	"github.com/corral-run/corral/internal/secret"
 	"github.com/corral-run/corral/internal/workspace"
@@ -50,9 +51,13 @@ func New(cfg Config) (*Provider, error) {
 		return nil, errors.New("the openai provider's limits cannot be negative")
 	}
 	baseURL := strings.TrimRight(cmp.Or(cfg.BaseURL, "https://api.openai.com/v1"), "/")
+	d, err := dialectFor(cfg.API, baseURL)
+	if err != nil {
+		return nil, err
+	}
 	keys := secret.NewKeys(key, append([]string{keyVariable}, cfg.SecretEnv...)...)
 	return &Provider{
-		service:  newService(baseURL, key, keys, cfg.HTTPClient, cmp.Or(cfg.RequestTimeout, 10*time.Minute)),
+		service:  newService(baseURL, key, keys, d, cfg),
 		keys:     keys,
 		maxTurns: cmp.Or(cfg.MaxTurns, 100),
 		policy: agentspec.Policy{
@@ -64,6 +69,21 @@ func New(cfg Config) (*Provider, error) {
 			Personal:    cfg.Personal,
 		},
 	}, nil
+}
+
+func dialectFor(api API, baseURL string) (dialect, error) {
+	address, err := url.Parse(baseURL)
+	if err != nil {
+		return nil, err
+	}
+	atOpenAI := strings.HasSuffix("."+strings.ToLower(address.Hostname()), ".api.openai.com") // or one of its regions
+	switch {
+	case api == APIResponses, api == "" && atOpenAI:
+		return responsesDialect{}, nil
+	case api == APIChat, api == "":
+		return chatDialect{}, nil
+	}
+	return nil, fmt.Errorf("the openai provider's api is %q or %q, not %.80q", APIResponses, APIChat, api)
 }
 
 // Capabilities implements [engine.Provider].
@@ -86,21 +106,30 @@ func (p *Provider) Start(ctx context.Context, req engine.AgentRequest) (engine.C
 	}
 	a := &agent{Provider: p, req: req, spec: spec}
 	if req.Schema != nil {
-		if a.schema, err = schema.Compile(req.Schema); err != nil {
+		if a.validator, err = schema.Compile(req.Schema); err != nil {
 			return nil, engine.Errorf(engine.ErrUnsupportedSchema, "%w", err)
 		}
 	}
+	ctx, release, err := capacity.Reserve(ctx)
+	if err != nil {
+		return nil, err
+	}
 	files, err := workspace.Open(spec.Dir)
 	if err != nil {
+		release()
 		return nil, fmt.Errorf("cannot open the parent's directory: %w", err)
 	}
 	a.toolbox = toolbox{files: files, dir: spec.Dir, keys: p.keys, tools: toolsFor(spec.Permissions)}
-	return child{func() (engine.AgentResult, error) { return a.run(ctx) }, files}, nil
+	return child{func() (engine.AgentResult, error) { return a.run(ctx) }, files, release}, nil
 }
 
 type child struct {
 	engine.ChildFunc
-	files *workspace.Workspace
+	files   *workspace.Workspace
+	release func()
 }
 
-func (c child) Close() error { return c.files.Close() }
+func (c child) Close() error {
+	defer c.release()
+	return c.files.Close()
+}

@@ -1,15 +1,15 @@
 package openai
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/openai/openai-go/v3/option"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
@@ -24,7 +24,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const key = "sk-test-0123456789"
 
-var oneCall = engine.Usage{InputTokens: 10, OutputTokens: 5}
+var oneCall = engine.Usage{InputTokens: 10, OutputTokens: 5, Model: "small"}
 
 func choice(message, finish string) http.HandlerFunc {
 	return pt.Reply(200, `{"choices":[{"message":`+message+`,"finish_reason":"`+finish+`"}],"usage":{"prompt_tokens":10,"completion_tokens":5,"total_tokens":15}}`)
@@ -43,11 +43,27 @@ func use(pairs ...string) http.HandlerFunc {
 
 func serve(t *testing.T, cfg Config, replies ...http.HandlerFunc) (*Provider, *pt.Service) {
 	t.Helper()
-	service := pt.Serve(t, "/v1/chat/completions", replies...)
+	path := "/v1/chat/completions"
+	if cfg.API == APIResponses {
+		path = "/v1/responses"
+	}
+	service := pt.Serve(t, path, replies...)
 	cfg.BaseURL, cfg.APIKey, cfg.Models.Default = service.URL+"/v1", key, "small"
 	p, err := New(cfg)
 	require.NoError(t, err)
+	p.service.backoff = time.Microsecond
 	return p, service
+}
+
+func withSchema(t *testing.T) engine.AgentRequest {
+	req := pt.In(t.TempDir())
+	req.Schema = []byte(`{"type":"object","properties":{"why":{"type":"string"},"n":{"type":"integer"}},"required":["n"]}`)
+	return req
+}
+
+// reject is an error in OpenAI's form.
+func reject(status int, message string, headers ...string) http.HandlerFunc {
+	return pt.Reply(status, `{"error":{"message":`+pt.Quote(message)+`}}`, headers...)
 }
 
 func texts(list gjson.Result) (texts []string) {
@@ -67,7 +83,7 @@ func TestToolLoopWithParallelCalls(t *testing.T) {
 	req := pt.In(pt.Dir(t, map[string]string{"a.go": "one\n", "sub/b.go": "one\ntwo\n"}))
 	req.Model, req.Effort = "opus", "high"
 
-	assert.Equal(t, pt.Outcome{AgentResult: engine.AgentResult{Text: "found it"}, Usage: engine.Usage{InputTokens: 30, OutputTokens: 15}}, pt.Call(t, p, req))
+	assert.Equal(t, pt.Outcome{AgentResult: engine.AgentResult{Text: "found it"}, Usage: engine.Usage{InputTokens: 30, OutputTokens: 15, Model: "large"}}, pt.Call(t, p, req))
 	sent := service.Last()
 	assert.Equal(t, []string{"a.go\nsub/\n", "1\tone\n", "sub/b.go:2:two\n"}, toolOutputs(service))
 	assert.Equal(t, []string{"system", "user", "assistant", "tool", "assistant", "tool", "tool"}, texts(sent.Get("messages.#.role")))
@@ -102,12 +118,11 @@ func TestMistakesGoBackToTheModel(t *testing.T) {
 }
 
 func TestStructuredOutput(t *testing.T) {
-	req := pt.In(t.TempDir())
-	req.Schema = []byte(`{"type":"object","properties":{"why":{"type":"string"},"n":{"type":"integer"}},"required":["n"]}`)
+	req := withSchema(t)
 
 	p, service := serve(t, Config{}, say("it is 2"), use(resultTool, `{"n":"2"}`), use(resultTool, `{"n":`), use(resultTool, `{"n":2}`))
 	assert.Equal(t, engine.AgentResult{Value: []byte(`{"n":2}`)}, pt.Call(t, p, req).AgentResult)
-	assert.Equal(t, string(req.Schema), service.Last().Get("tools.3.function.parameters").Raw)
+	assert.Equal(t, string(req.Schema), service.Last().Get("tools.@reverse.0.function.parameters").Raw)
 	assert.Contains(t, service.Last().Get("messages.3.content").Str, resultTool)
 	assert.Contains(t, toolOutputs(service)[0], "integer")
 
@@ -118,70 +133,50 @@ func TestStructuredOutput(t *testing.T) {
 	}
 }
 
-func TestRetriesHonourRetryAfter(t *testing.T) {
-	p, service := serve(t, Config{}, pt.Reply(429, `{}`, "Retry-After", "1"), pt.Reply(500, `{}`, "Retry-After", "0"), say("at last"))
-	start := time.Now()
-	assert.Equal(t, pt.Outcome{AgentResult: engine.AgentResult{Text: "at last"}, Usage: oneCall}, pt.Call(t, p, pt.In(t.TempDir())))
-	assert.GreaterOrEqual(t, time.Since(start), time.Second)
-	assert.Len(t, service.Requests(), 3)
-}
-
-func TestFailedChildren(t *testing.T) {
-	for name, c := range map[string]struct {
-		reply   http.HandlerFunc
-		reason  engine.Reason
-		message string
-		calls   int
-	}{
-		"429":            {pt.Reply(429, `{"error":{"message":"slow down"}}`, "Retry-After", "0"), engine.ReasonError, "slow down", 1 + maxRetries},
-		"500":            {pt.Reply(500, `<html>oops`, "Retry-After", "0"), engine.ReasonError, "HTTP 500 Internal Server Error: <html>oops", 1 + maxRetries},
-		"context length": {pt.Reply(400, `{"error":{"message":"This model's maximum context length is 8192"}}`), engine.ReasonError, "context length", 1},
-		"error in a 200": {pt.Reply(200, `{"error":{"code":502,"message":"upstream died"}}`), engine.ReasonError, "upstream died", 1},
-		"not JSON":       {pt.Reply(200, `<html>`), engine.ReasonError, "not JSON", 1},
-		"empty choices":  {pt.Reply(200, `{"choices":[]}`), engine.ReasonError, "no choices", 1},
-		"flood":          {pt.Reply(200, strings.Repeat(" ", maxReplyBytes+1)), engine.ReasonTooLarge, "32 MiB", 1},
-		"cut off":        {choice(`{"content":"hal"}`, "length"), engine.ReasonMaxTokens, "cut off", 1},
-		"refusal":        {choice(`{"content":null,"refusal":"I cannot"}`, "stop"), engine.ReasonRefusal, "I cannot", 1},
-		"filter":         {choice(`{"content":""}`, "content_filter"), engine.ReasonRefusal, "filter", 1},
-		"endless":        {use("list_files", "{}"), engine.ReasonMaxTurns, "3 model calls", 3},
-	} {
-		t.Run(name, func(t *testing.T) {
-			p, service := serve(t, Config{MaxTurns: 3}, c.reply)
-			out := pt.Call(t, p, pt.In(t.TempDir()))
-			require.NoError(t, out.Err)
-			assert.Equal(t, c.reason, out.Failure)
-			assert.Contains(t, out.Message, c.message)
-			assert.Len(t, service.Requests(), c.calls)
-		})
+func TestValueThatComesAsText(t *testing.T) {
+	for _, text := range []string{`{"n":2}`, "Here:\n```json\n{\"n\":2}\n```\n"} {
+		p, service := serve(t, Config{}, say(`{"n":"two"}`), say(text))
+		assert.Equal(t, engine.AgentResult{Value: []byte(`{"n":2}`)}, pt.Call(t, p, withSchema(t)).AgentResult)
+		assert.Contains(t, service.Last().Get("messages.3.content").Str, "integer")
 	}
 }
 
-func TestUnusableService(t *testing.T) {
-	elsewhere := pt.Serve(t, "/", say("hello"))
-	for reason, reply := range map[string]http.HandlerFunc{
-		"Incorrect key: [redacted]": pt.Reply(401, `{"error":{"message":"Incorrect key: `+key+`"}}`),
-		"model 'small' not found":   pt.Reply(404, `{"error":"model 'small' not found"}`),
-		"Model Not Exist":           pt.Reply(400, `{"error":{"message":"Model Not Exist"}}`),
-		"does not exist":            pt.Reply(404, `{"object":"error","message":"The model small does not exist."}`),
-		"does not support tools":    pt.Reply(400, `{"error":{"message":"small does not support tools"}}`),
-		"check your plan":           pt.Reply(429, `{"error":{"code":"insufficient_quota","message":"check your plan"}}`, "Retry-After", "0"),
-		"redirects":                 pt.Reply(307, "", "Location", elsewhere.URL),
-	} {
-		p, _ := serve(t, Config{}, reply)
-		err := pt.Call(t, p, pt.In(t.TempDir())).Err
-		assert.ErrorIs(t, err, engine.ErrProviderUnusable, reason)
-		assert.ErrorContains(t, err, reason)
+func TestLastTryIsConstrained(t *testing.T) {
+	prose, no := say("two"), reject(400, "This response_format type is unavailable now")
+	req := withSchema(t)
+	p, service := serve(t, Config{}, prose, prose, prose, no, no, say(`{"n":2}`))
+	assert.Equal(t, `{"n":2}`, string(pt.Call(t, p, req).Value))
+	var constraints []string
+	for _, sent := range service.Requests() {
+		constraints = append(constraints, sent.Get("[tool_choice,response_format.json_schema.schema]").Raw)
 	}
-	assert.Empty(t, elsewhere.Requests())
+	assert.Equal(t, []string{"[]", "[]", "[]", `["none",` + string(req.Schema) + `]`, `[{"function":{"name":"submit_result"},"type":"function"}]`, "[]"}, constraints)
 
-	closed := httptest.NewServer(nil)
-	closed.Close()
-	for _, url := range []string{closed.URL, strings.Replace(elsewhere.URL, "http", "https", 1)} {
-		p, err := New(Config{BaseURL: url, APIKey: key, Models: provider.Models{Default: "small"}})
-		require.NoError(t, err)
-		p.service.chat.Options = append(p.service.chat.Options, option.WithMaxRetries(0))
-		assert.ErrorIs(t, pt.Call(t, p, pt.In(t.TempDir())).Err, engine.ErrProviderUnusable, url)
+	p, service = serve(t, Config{}, prose, prose, prose, no)
+	assert.Equal(t, engine.ReasonError, pt.Call(t, p, req).Failure)
+	assert.Len(t, service.Requests(), 6)
+}
+
+func TestEmptyAnswerIsAskedForAgain(t *testing.T) {
+	for _, empty := range []http.HandlerFunc{say(""), say(" \n"), say("<think>hmm</think>\n"), choice(`{"content":null,"reasoning_content":"hmm"}`, "stop")} {
+		p, service := serve(t, Config{}, empty, say("ok"))
+		assert.Equal(t, pt.Outcome{AgentResult: engine.AgentResult{Text: "ok"}, Usage: oneCall.Add(oneCall)}, pt.Call(t, p, pt.In(t.TempDir())))
+		assert.Equal(t, []string{"(no answer)", "user"}, texts(service.Last().Get("[messages.2.content,messages.3.role]")))
+
+		for _, req := range []engine.AgentRequest{pt.In(t.TempDir()), withSchema(t)} {
+			p, service = serve(t, Config{}, empty)
+			assert.Equal(t, engine.ReasonEmpty, pt.Call(t, p, req).Failure)
+			assert.Len(t, service.Requests(), 1+maxCorrections)
+		}
 	}
+}
+
+func TestServiceGetsValidText(t *testing.T) {
+	p, service := serve(t, Config{}, say("ok"))
+	req := pt.In(t.TempDir())
+	req.Prompt = "half \xed\xa0\xbd of a pair"
+	pt.Call(t, p, req)
+	assert.Equal(t, "half \uFFFD of a pair", service.Last().Get("messages.1.content").Str)
 }
 
 func TestStall(t *testing.T) {
@@ -196,7 +191,7 @@ func TestStall(t *testing.T) {
 }
 
 func TestCancellation(t *testing.T) {
-	for _, reply := range []http.HandlerFunc{pt.Stall, pt.Reply(429, "{}", "Retry-After", "100"), use("run_command", `{"command":"sleep 600"}`)} {
+	for _, reply := range []http.HandlerFunc{pt.Stall, pt.Reply(503, "{}", "Retry-After", "100"), use("run_command", `{"command":"sleep 600"}`)} {
 		ctx, cancel := context.WithCancel(t.Context())
 		p, service := serve(t, Config{Permissions: provider.Permissions{Shell: true}}, func(w http.ResponseWriter, r *http.Request) {
 			time.AfterFunc(30*time.Millisecond, cancel)
@@ -217,9 +212,24 @@ func TestSpentBudgetStopsBeforeTheTools(t *testing.T) {
 	assert.NoFileExists(t, req.Parent.Dir+"/a")
 }
 
-func TestUsageOfOddServices(t *testing.T) {
-	assert.Equal(t, engine.Usage{InputTokens: 100, OutputTokens: 2}, usageOf(gjson.Parse(`{"choices":["abcd"]}`), 400))
-	assert.Equal(t, engine.Usage{InputTokens: 1, OutputTokens: 9}, usageOf(gjson.Parse(`{"usage":{"prompt_tokens":1,"completion_tokens":2,"total_tokens":10}}`), 400))
+func TestUsage(t *testing.T) {
+	cached := engine.Usage{InputTokens: 100, OutputTokens: 2, CachedTokens: 80}
+	for usage, want := range map[string]engine.Usage{
+		`"prompt_tokens":100,"completion_tokens":2,"prompt_tokens_details":{"cached_tokens":80}`:   cached,
+		`"prompt_tokens":100,"completion_tokens":2,"prompt_cache_hit_tokens":80`:                   cached,
+		`"input_tokens":100,"output_tokens":2,"input_tokens_details":{"cached_tokens":80}`:         cached,
+		`"prompt_tokens":20,"completion_tokens":2,"total_tokens":102,"prompt_cache_hit_tokens":80`: cached,
+		`"prompt_tokens":1,"completion_tokens":2,"total_tokens":10`:                                {InputTokens: 1, OutputTokens: 9},
+		`"prompt_tokens":1,"completion_tokens":-2,"cost":0.25`:                                     {InputTokens: 1, Cost: engine.Dollars(0.25)},
+	} {
+		assert.Equal(t, want, usageOf(gjson.Parse(`{"usage":{`+usage+`}}`)), usage)
+	}
+
+	const choices = `[{"message":{"content":"ok"}}]`
+	prices := map[string]provider.Price{"small": {Output: 1e6}}
+	p, service := serve(t, Config{Models: provider.Models{Prices: prices}}, pt.Reply(200, `{"model":"small-0601","choices":`+choices+`}`))
+	got := pt.Call(t, p, pt.In(t.TempDir())).Usage
+	assert.Equal(t, engine.Usage{InputTokens: int64(len(service.Last().Raw) / 4), OutputTokens: 7, Cost: engine.Dollars(7), Model: "small-0601"}, got)
 }
 
 func TestKeyFromTheEnvironment(t *testing.T) {
@@ -262,19 +272,40 @@ func TestKeyGoesWhereTheEnvironmentPairsIt(t *testing.T) {
 }
 
 func TestEffortThatTheModelRefuses(t *testing.T) {
-	p, _ := serve(t, Config{}, pt.Reply(400, `{"error":{"message":"Unsupported value","param":"reasoning_effort"}}`))
+	unsupported := pt.Reply(400, `{"error":{"param":"reasoning_effort","message":`+
+		`"Unsupported value: 'max' is not supported with the 'a-xhigh' model. Supported values are: 'none', 'low', and 'high'."}}`)
 	req := pt.In(t.TempDir())
 	req.Effort = "max"
+	p, _ := serve(t, Config{}, unsupported)
 	assert.ErrorIs(t, pt.Call(t, p, req).Err, engine.ErrUnsupportedOption)
+
+	personal := Config{Personal: &provider.Personal{}}
+	for want, reply := range map[string]http.HandlerFunc{"high": unsupported, "": reject(400, `"small" does not support thinking`)} {
+		p, service := serve(t, personal, reply, say("ok"))
+		out := pt.Call(t, p, req)
+		assert.Equal(t, "ok", out.Text)
+		assert.Equal(t, want, service.Last().Get("reasoning_effort").Str)
+		assert.Equal(t, []string{"the model small does not take the effort max, so an agent went on with " + cmp.Or(want, "its default")}, out.Notes)
+	}
+
+	p, service := serve(t, personal, unsupported)
+	assert.ErrorIs(t, pt.Call(t, p, req).Err, engine.ErrUnsupportedOption)
+	assert.Len(t, service.Requests(), 5, "max, each of the three on offer, and the default")
 }
 
 func FuzzReply(f *testing.F) {
 	f.Add(`{"choices":[{"message":{"content":[{"text":"a"}],"reasoning":1,"tool_calls":[{"function":{"name":"x","arguments":{"a":1}}}]}}]}`)
+	f.Add(`{"output":[{"type":"reasoning"},{"type":"message","content":[{"text":"a"}]},{"type":"function_call","id":1,"arguments":"["}]}`)
+	f.Add(`[{"error":{"code":429,"message":"try again in 1m2.5s","resets_at":1e99,"details":[{"retryDelay":"3s"}]}}]`)
 	f.Fuzz(func(t *testing.T, text string) {
-		if turn, err := readTurn(gjson.Parse(text)); err == nil && isJSONObject(text) {
-			echo, err := turn.echo().MarshalJSON()
-			require.NoError(t, err)
-			assert.Equal(t, "assistant", gjson.GetBytes(echo, "role").Str)
+		for _, d := range []dialect{chatDialect{}, responsesDialect{}} {
+			s := service{dialect: d}
+			require.Error(t, s.judge(newRejection(&http.Response{StatusCode: 200}, text, nil), true))
+			if turn, err := d.read(gjson.Parse(text)); err == nil && json.Valid([]byte(text)) {
+				request, err := d.request(&conversation{entries: []entry{{role: roleAssistant, echo: turn.echo}}}).MarshalJSON()
+				require.NoError(t, err)
+				assert.True(t, json.Valid(request))
+			}
 		}
 	})
 }
