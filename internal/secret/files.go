@@ -2,30 +2,135 @@ package secret
 
 import (
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 )
 
-// FilePatterns match the names of files and folders that hold credentials.
-var FilePatterns = []string{
-	".env", ".env.*", "*.env", ".envrc", ".dev.vars",
-	"*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore", "*.kdbx",
-	"id_rsa", "id_dsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk",
-	".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".htpasswd", ".git-credentials", ".vault-token",
-	"credentials.json", ".credentials.json", "*.tfstate", "*.tfstate.backup",
-	".ssh", ".gnupg", ".aws", ".azure", ".kube",
+// FilePatterns match the files and folders that hold credentials, at any depth
+// and in any case. A pattern is lower case, has one or two parts, and uses only
+// the wildcard *, which does not match a slash. All that is below a folder that
+// matches is secret too.
+var FilePatterns = slices.Concat(
+	// Environment files.
+	strings.Fields(`.env .env.* .env-* .env_* *.env .envrc .envrc.* .flaskenv .dev.vars .dev.vars.* .renviron
+		*.env.local *.env.dev *.env.development *.env.prod *.env.production *.env.staging env.local local.settings.json`),
+	// Private keys, key stores and password stores.
+	strings.Fields(`*.pem *.key *.p8 *.pk8 *.p12 *.pkcs12 *.pfx *.ppk *.jks *.jceks *.keystore *.keytab *.kdbx *.keychain *.keychain-db *.ovpn
+		id_rsa id_dsa id_ecdsa id_ecdsa_sk id_ed25519 id_ed25519_sk ssh_host_*_key secring.gpg key.properties keystore.properties
+		.ssh .gnupg .password-store share/keyrings age/keys.txt`),
+	// The logins of version control, package managers and databases, and the histories where passwords are typed.
+	strings.Fields(`.netrc _netrc .authinfo .git-credentials git/credentials .npmrc .yarnrc.yml .pypirc .dockercfg .dockerconfigjson
+		.cargo/credentials .gem/credentials .bundle/config .m2/settings.xml .m2/settings-security.xml .gradle/gradle.properties
+		.composer/auth.json composer/auth.json pypoetry/auth.toml containers/auth.json .nuget/nuget.config nuget/nuget.config
+		.pgpass pgpass.conf .pg_service.conf .my.cnf .mylogin.cnf .dbt/profiles.yml .htpasswd .htdigest .msmtprc .sentryclirc
+		.bash_history .zsh_history .psql_history .mysql_history`),
+	// Clouds and their tools.
+	strings.Fields(`.aws .azure .kube .oci .gsutil .aliyun .boto .s3cfg .passwd-s3fs rclone.conf .databrickscfg .snowflake .snowsql
+		.docker/config.json .config/gh .config/hub .config/glab-cli .config/gcloud .config/doctl .config/op .config/stripe .config/hcloud
+		.config/configstore .config/github-copilot .fly/config.yml .netlify/config.json .cloudflared .vault-token .vault_pass .vault_pass.txt .vault-pass .vault_password
+		kubeconfig kubeconfig.yaml kubeconfig.yml kubeconfig.json *.kubeconfig *-kubeconfig *_kubeconfig *-kubeconfig.yaml kubeconfig-*.yaml
+		*.tfstate *.tfstate.* *.tfvars *.tfvars.json .terraformrc terraform.rc credentials.tfrc.json *.publishsettings`),
+	// Coding agents and model hubs.
+	strings.Fields(`.codex/auth.json .claude.json .gemini/oauth_creds.json opencode/auth.json huggingface/token .huggingface/token huggingface/stored_tokens kaggle.json`),
+	// Service accounts and OAuth clients.
+	strings.Fields(`client_secret*.json service-account*.json service_account*.json serviceaccount*.json *-service-account.json *_service_account.json
+		*firebase-adminsdk*.json *-key.json *_credentials.json *-credentials.json token.pickle`),
+	// Data that is named for what it holds. Source code and packages of these names are not secret.
+	strings.Fields(`.secret .secrets .secrets.* .credentials .credentials.* *.secret *.secrets`),
+	dataFiles("secret", "secrets", "secrets.*", "*.secrets", "credentials"),
+)
+
+func dataFiles(stems ...string) (patterns []string) {
+	for _, stem := range stems {
+		for extension := range strings.FieldsSeq("json yaml yml toml ini cfg conf properties xml csv txt") {
+			patterns = append(patterns, stem+"."+extension)
+		}
+	}
+	return patterns
 }
 
-// templates stand in repositories to show what a secret file would hold.
-var templates = []string{".env.example", ".env.sample", ".env.template"}
+// Globs returns [FilePatterns] and patterns of the same form for
+// backups, for a program that cannot call [IsPath].
+func Globs() []string {
+	globs := slices.Clone(FilePatterns)
+	// Each pattern with each suffix would be thousands, so these take in the backups of any file.
+	for _, suffix := range backupSuffixes {
+		globs = append(globs, "*"+suffix)
+	}
+	return globs
+}
 
-// IsFileName reports whether a file or folder of this name holds credentials.
-func IsFileName(name string) bool {
-	name = strings.ToLower(name)
-	return !slices.Contains(templates, name) && slices.ContainsFunc(FilePatterns, func(pattern string) bool {
-		matched, _ := path.Match(pattern, name)
+// backupSuffixes are what editors and people add to the name of a copy.
+var backupSuffixes = []string{"~", "#", ".bak", ".backup", ".old", ".orig", ".save", ".swp", ".swo", ".swn"}
+
+// harmlessSuffixes mark templates, which show what a secret file would hold, and source code.
+var harmlessSuffixes = []string{".example", "-example", "_example", ".sample", "-sample", "_sample", ".template", "-template", "_template", ".d.ts"}
+
+// IsPath reports whether a path is, or leads through, a file or folder that holds credentials.
+func IsPath(name string) bool {
+	parent := ""
+	for part := range strings.SplitSeq(strings.ToLower(filepath.ToSlash(name)), "/") {
+		if part == "" || part == "." {
+			continue
+		}
+		part = strings.TrimRight(part, ". ") // Windows ignores these
+		if isName(parent, part) {
+			return true
+		}
+		parent = part
+	}
+	return false
+}
+
+// isName tries name, and then the name of each file that it could be a backup of.
+func isName(parent, name string) bool {
+	for !slices.ContainsFunc(harmlessSuffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) }) {
+		if patterns().match(parent, name) {
+			return true
+		}
+		i := slices.IndexFunc(backupSuffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
+		if i < 0 {
+			break
+		}
+		name = strings.TrimSuffix(name, backupSuffixes[i])
+		// Vim puts a dot in front of the name, and Emacs a hash.
+		if len(name) > 1 && (name[0] == '.' || name[0] == '#') && patterns().match(parent, name[1:]) {
+			return true
+		}
+	}
+	return false
+}
+
+// A matcher is [FilePatterns], arranged to judge every path of a large repository quickly.
+type matcher struct {
+	exact map[[2]string]bool // by folder, which is empty for any, and name
+	globs []glob
+}
+
+type glob struct{ prefix, suffix, pattern string }
+
+var patterns = sync.OnceValue(func() *matcher {
+	m := &matcher{exact: map[[2]string]bool{}}
+	for _, pattern := range FilePatterns {
+		if pieces := strings.Split(pattern, "*"); len(pieces) > 1 {
+			m.globs = append(m.globs, glob{pieces[0], pieces[len(pieces)-1], pattern})
+			continue
+		}
+		folder, name := path.Split(pattern)
+		m.exact[[2]string{strings.TrimSuffix(folder, "/"), name}] = true
+	}
+	return m
+})
+
+func (m *matcher) match(parent, name string) bool {
+	return m.exact[[2]string{"", name}] || m.exact[[2]string{parent, name}] || slices.ContainsFunc(m.globs, func(g glob) bool {
+		if !strings.HasPrefix(name, g.prefix) || !strings.HasSuffix(name, g.suffix) {
+			return false
+		}
+		matched, _ := path.Match(g.pattern, name)
 		return matched
 	})
 }

@@ -54,7 +54,7 @@ func (w *Workspace) Walk(ctx context.Context, name, glob string, visit func(path
 			return err
 		case err != nil:
 			return nil // one unreadable folder should not hide the rest
-		case path != top && (permitted(entry.Name()) != nil || entry.Name() == "node_modules"):
+		case path != top && (permitted(path) != nil || entry.Name() == "node_modules"):
 			if entry.IsDir() {
 				return fs.SkipDir
 			}

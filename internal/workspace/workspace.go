@@ -20,10 +20,14 @@ import (
 
 const maxFileBytes = 16 << 20
 
+// The refusals that are policy rather than mishap, for [errors.Is].
 var (
-	errOutside    = errors.New("it is outside the working directory")
+	ErrOutside = errors.New("it is outside the working directory")
+	ErrSecret  = errors.New("it may hold secrets, and is off limits")
+)
+
+var (
 	errGit        = errors.New(".git is off limits")
-	errSecret     = errors.New("it may hold secrets, and is off limits")
 	errNotRegular = errors.New("it is not a regular file")
 	errTooLarge   = fmt.Errorf("it is over %d MiB", maxFileBytes>>20)
 	errBinary     = errors.New("it is binary or UTF-16, not UTF-8 text")
@@ -145,16 +149,16 @@ func permitted(path string) error {
 		return syscall.ENAMETOOLONG
 	}
 	if !filepath.IsLocal(path) {
-		return errOutside
+		return ErrOutside
 	}
 	for name := range strings.SplitSeq(filepath.ToSlash(path), "/") {
 		name = strings.TrimRight(name, ". ") // Windows ignores these
 		if strings.EqualFold(name, ".git") {
 			return errGit
 		}
-		if secret.IsFileName(name) {
-			return errSecret
-		}
+	}
+	if secret.IsPath(path) {
+		return ErrSecret
 	}
 	return nil
 }
@@ -183,7 +187,7 @@ func (w *Workspace) read(path string) (string, error) {
 	case bytes.IndexByte(content, 0) >= 0:
 		return "", errBinary
 	case secret.HasPrivateKey(content):
-		return "", errSecret
+		return "", ErrSecret
 	}
 	return string(content), nil
 }

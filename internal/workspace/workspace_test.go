@@ -53,7 +53,7 @@ func TestOffLimits(t *testing.T) {
 		assert.Error(t, err, "%.50q", name)
 		assert.Error(t, w.WriteFile(name, "x"), "%.50q", name)
 	}
-	for name, want := range map[string]error{"deploy": errSecret, "binary": errBinary} {
+	for name, want := range map[string]error{"deploy": ErrSecret, "binary": errBinary} {
 		_, err := w.ReadFile(name)
 		assert.ErrorIs(t, err, want)
 	}
