@@ -119,7 +119,10 @@ func (p *Provider) Start(ctx context.Context, req engine.AgentRequest) (engine.C
 		release()
 		return nil, fmt.Errorf("cannot open the parent's directory: %w", err)
 	}
-	a.toolbox = toolbox{files: files, dir: spec.Dir, keys: p.keys, tools: toolsFor(spec.Permissions)}
+	a.toolbox = toolbox{
+		files: files, commands: spec.Commands, keys: p.keys, tools: toolsFor(spec),
+		hostWrites: p.policy.Permissions.Write, note: req.Note,
+	}
 	return child{func() (engine.AgentResult, error) { return a.run(ctx) }, files, release}, nil
 }
 

@@ -88,7 +88,7 @@ func TestToolLoopWithParallelCalls(t *testing.T) {
 	assert.Equal(t, []string{"a.go\nsub/\n", "1\tone\n", "sub/b.go:2:two\n"}, toolOutputs(service))
 	assert.Equal(t, []string{"system", "user", "assistant", "tool", "assistant", "tool", "tool"}, texts(sent.Get("messages.#.role")))
 	assert.Equal(t, []string{"c0", "c0", "c1"}, texts(sent.Get("messages.#.tool_call_id")))
-	assert.Equal(t, []string{"list_files", "read_file", "search"}, texts(sent.Get("tools.#.function.name")))
+	assert.Equal(t, []string{"list_files", "read_file", "search", "run_command"}, texts(sent.Get("tools.#.function.name")))
 	assert.Equal(t, []string{"large", "high", "the prompt", "function"}, texts(sent.Get("[model,reasoning_effort,messages.1.content,tools.0.type]")))
 	assert.Equal(t, "Bearer "+key, sent.Header.Get("Authorization"))
 

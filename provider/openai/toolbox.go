@@ -3,12 +3,14 @@ package openai
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/corral-run/corral/internal/commands"
 	"github.com/corral-run/corral/internal/secret"
 	"github.com/corral-run/corral/internal/workspace"
 )
@@ -18,14 +20,17 @@ const maxToolOutput = 32 << 10
 
 // A toolbox is the tools of one child.
 type toolbox struct {
-	files *workspace.Workspace
-	dir   string
-	keys  secret.Keys
-	tools []tool
+	files      *workspace.Workspace
+	commands   commands.Policy
+	keys       secret.Keys
+	tools      []tool
+	hostWrites bool // the host allows writing, though this child may not have been given it
+	note       func(string)
 }
 
 type tool struct {
 	name, description string
+	claudeName        string // of a tool that reads, by which disallowedTools takes it away
 	parameters        string // a JSON Schema
 	run               func(toolbox, context.Context, arguments) (string, error)
 }
@@ -50,15 +55,43 @@ type arguments struct {
 func (b toolbox) call(ctx context.Context, name, text string) string {
 	output, err := b.run(ctx, name, text)
 	if err != nil {
-		output = fmt.Sprintf("Error: %.1000v", err)
+		output = fmt.Sprintf("Error: %.2000v", err)
+		if note := b.refusalNote(name, err); note != "" {
+			b.note(note)
+		}
 	}
 	return b.keys.Redact(output)
 }
 
+var errNoSuchTool = errors.New("you have no tool")
+
+// refusalNote is what to tell the user of a call that was refused, and "" for any
+// other error. Equal notes are counted, so it has none of the call's arguments.
+func (b toolbox) refusalNote(name string, err error) string {
+	refusal, isCommand := errors.AsType[*commands.Refusal](err)
+	switch {
+	case isCommand:
+		return refusal.Note
+	case errors.Is(err, workspace.ErrSecret):
+		return "an agent was refused a file that may hold secrets; --allow-shell would allow it"
+	case errors.Is(err, workspace.ErrOutside):
+		return "an agent was refused a path outside its directory; --allow-shell would allow it"
+	case !errors.Is(err, errNoSuchTool):
+		return ""
+	case !b.hostWrites && slices.ContainsFunc(writeTools, named(name)):
+		return "an agent was refused a write to a file; --allow-write would allow it"
+	case slices.ContainsFunc(slices.Concat(readTools, writeTools, []tool{commandTool}), named(name)):
+		return "an agent was refused the tool " + name + ", which its agent type or disallowedTools rule out"
+	}
+	return "" // the model made the tool up
+}
+
+func named(name string) func(tool) bool { return func(t tool) bool { return t.name == name } }
+
 func (b toolbox) run(ctx context.Context, name, text string) (string, error) {
-	i := slices.IndexFunc(b.tools, func(t tool) bool { return t.name == name })
+	i := slices.IndexFunc(b.tools, named(name))
 	if i < 0 {
-		return "", fmt.Errorf("you have no tool %.80q", name)
+		return "", fmt.Errorf("%w %.80q", errNoSuchTool, name)
 	}
 	var args arguments
 	if err := json.Unmarshal([]byte(text), &args); err != nil {

@@ -9,23 +9,27 @@ import (
 	"slices"
 	"time"
 
+	"github.com/corral-run/corral/internal/agentspec"
+	"github.com/corral-run/corral/internal/commands"
 	"github.com/corral-run/corral/internal/process"
 	"github.com/corral-run/corral/internal/workspace"
-	"github.com/corral-run/corral/provider"
 )
 
 var readTools = []tool{{
 	name:        "list_files",
+	claudeName:  "Glob",
 	description: "List a folder. With a glob such as **/*.go, list the matching files at any depth below it.",
 	parameters:  `{"type":"object","properties":{"path":{"type":"string","description":"Default: the project's directory."},"glob":{"type":"string"}}}`,
 	run:         toolbox.list,
 }, {
 	name:        "read_file",
+	claudeName:  "Read",
 	description: "Read a text file. Each line comes after its number and a tab.",
 	parameters:  `{"type":"object","properties":{"path":{"type":"string"},"offset":{"type":"integer","description":"The first line, from 1."},"limit":{"type":"integer","description":"How many lines."}},"required":["path"]}`,
 	run:         toolbox.read,
 }, {
 	name:        "search",
+	claudeName:  "Grep",
 	description: "Find the lines that match a regular expression (RE2; start with (?i) to ignore case).",
 	parameters:  `{"type":"object","properties":{"pattern":{"type":"string"},"path":{"type":"string","description":"A file or folder. Default: the project's directory."},"glob":{"type":"string","description":"Only files like this, such as *.{c,h}."}},"required":["pattern"]}`,
 	run:         toolbox.search,
@@ -43,20 +47,23 @@ var writeTools = []tool{{
 	run:         toolbox.edit,
 }}
 
-var shellTool = tool{
+var commandTool = tool{
 	name:        "run_command",
-	description: "Run a shell command in the project's directory, and get the end of its output. Nothing that it starts outlives it.",
+	description: "Run a command line in the project's directory, and get the end of its output. Nothing that it starts outlives it.",
 	parameters:  `{"type":"object","properties":{"command":{"type":"string"},"timeout_seconds":{"type":"integer","description":"Default 120, at most 1800."}},"required":["command"]}`,
-	run:         toolbox.shell,
+	run:         toolbox.command,
 }
 
-func toolsFor(p provider.Permissions) []tool {
-	tools := slices.Clone(readTools)
-	if p.Write {
+// toolsFor returns the tools that a child is given.
+func toolsFor(spec agentspec.Spec) []tool {
+	tools := slices.DeleteFunc(slices.Clone(readTools), func(t tool) bool { return spec.Denies(t.claudeName) })
+	if spec.Permissions.Write {
 		tools = append(tools, writeTools...)
 	}
-	if p.Shell {
-		tools = append(tools, shellTool)
+	if !spec.Commands.None() {
+		t := commandTool
+		t.description += " " + spec.Commands.Describe()
+		tools = append(tools, t)
 	}
 	return tools
 }
@@ -113,13 +120,16 @@ func (b toolbox) edit(_ context.Context, args arguments) (string, error) {
 	return "Edited.", b.files.Edit(args.Path, args.Old, args.New, args.All)
 }
 
-func (b toolbox) shell(ctx context.Context, args arguments) (string, error) {
+func (b toolbox) command(ctx context.Context, args arguments) (string, error) {
 	seconds := min(cmp.Or(max(0, args.TimeoutSeconds), 120), 1800)
 	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(seconds)*time.Second, fmt.Errorf("stopped after %d s", seconds))
 	defer cancel()
 	out := &process.Tail{Limit: maxToolOutput}
-	err := process.Run(ctx, process.Command{Shell: args.Command, Dir: b.dir, Hide: b.keys.InVariable, Stdout: out, Stderr: out})
-	text := fmt.Sprintf("%s\n[%v]", out, cmp.Or(err, errors.New("exit status 0")))
+	status, err := b.commands.Run(ctx, args.Command, b.keys, out, out)
+	if _, refused := errors.AsType[*commands.Refusal](err); refused {
+		return "", err
+	}
+	text := fmt.Sprintf("%s\n[%v]", out, cmp.Or(err, fmt.Errorf("exit status %d", status)))
 	if out.Dropped() > 0 {
 		text = fmt.Sprintf("[%d earlier bytes left out]\n%s", out.Dropped(), text)
 	}

@@ -57,11 +57,37 @@ func TestToolOutputIsBounded(t *testing.T) {
 }
 
 func TestAgentTypeNarrowsTheTools(t *testing.T) {
-	p, service := serve(t, Config{Permissions: everything}, use("run_command", `{"command":"touch made"}`), say("done"))
+	p, service := serve(t, Config{Permissions: everything}, use("run_command", `{"command":"touch made"}`, "write_file", `{"path":"made","content":""}`), say("done"))
 	req := pt.In(t.TempDir())
 	req.AgentType = "Explore"
-	pt.Call(t, p, req)
-	assert.Equal(t, []string{`Error: you have no tool "run_command"`}, toolOutputs(service))
+	out := pt.Call(t, p, req)
+	assert.NoFileExists(t, req.Parent.Dir+"/made")
+	assert.Equal(t, `Error: you have no tool "write_file"`, toolOutputs(service)[1])
+	assert.Contains(t, out.Notes, "an agent was refused the tool write_file, which its agent type or disallowedTools rule out")
 	assert.Contains(t, service.Last().Get("messages.0.content").Str, "change nothing")
 	assert.Equal(t, everything, provider.PermissionsOf(p))
+}
+
+func TestReviewWithNothingConfigured(t *testing.T) {
+	repository := pt.NewRepository(t)
+	p, service := serve(t, Config{}, use("run_command", `{"command":"git diff"}`, "search", `{"pattern":"token"}`), say("done"))
+	assert.Equal(t, "done", pt.Call(t, p, pt.In(repository.Dir)).Text)
+	assert.Contains(t, toolOutputs(service)[0], "+"+pt.Change)
+	assert.Contains(t, service.Last().Get(`tools.#(function.name=="run_command").function.description`).Str, "git")
+	repository.AssertKept(t, service)
+}
+
+func TestRefusalsAreNotedByKind(t *testing.T) {
+	for want, calls := range map[string][]string{
+		"--allow-command 'npm test:*'": {"run_command", `{"command":"npm test"}`, "run_command", `{"command":"npm test -- a"}`},
+		"secrets; --allow-shell":       {"read_file", `{"path":".env"}`, "read_file", `{"path":"id_rsa"}`},
+		"directory; --allow-shell":     {"list_files", `{"path":".."}`, "read_file", `{"path":"../a"}`},
+		"--allow-write":                {"write_file", `{"path":"a","content":""}`, "edit_file", `{}`},
+	} {
+		p, _ := serve(t, Config{}, use(calls...), use("read_file", `{"path":"missing"}`, "made_up", `{}`), say("done"))
+		notes := pt.Call(t, p, pt.In(pt.Dir(t, map[string]string{".env": "A=1", "id_rsa": "k"}))).Notes
+		require.Len(t, notes, 2, want)
+		assert.Contains(t, notes[0], want)
+		assert.Equal(t, notes[0], notes[1])
+	}
 }
