@@ -84,15 +84,23 @@ func (a *agent) checkContext(ctx context.Context, reply gjson.Result, usage engi
 		w.ollama, w.size = true, a.service.ollamaContext(ctx, a.model)
 	}
 	switch {
-	case w.size > 0 && usage.InputTokens >= w.size,
+	case w.wasCutToFit(usage.InputTokens, requestBytes),
 		w.mayBeTruncated(usage) && usage.InputTokens < a.leastTokens():
 		return w.overflow()
 	case errors.Is(readErr, errCutOff) && usage.InputTokens > usage.OutputTokens && usage.Total()%1024 == 0:
 		// Local servers let an answer run to the end of the context, whose size is a round number.
 		return failure{engine.ReasonContext, fmt.Sprintf("the answer was cut off where the model's context of %d tokens ends", usage.Total())}
 	}
-	w.tokens, w.bytes = usage.InputTokens, int64(requestBytes)
+	if usage.InputTokens > 0 {
+		w.tokens, w.bytes = usage.InputTokens, int64(requestBytes)
+	}
 	return readErr
+}
+
+// wasCutToFit reports whether a count of input tokens is what Ollama leaves of a
+// message that is too long: the whole context or, in newer versions, half and two more.
+func (w window) wasCutToFit(tokens int64, requestBytes int) bool {
+	return w.size > 0 && (tokens >= w.size-1 || tokens == w.size/2+2 && int64(requestBytes) > 3*w.size)
 }
 
 // mayBeTruncated reports whether a count of input tokens that is too low would
@@ -104,9 +112,9 @@ func (w window) mayBeTruncated(usage engine.Usage) bool {
 	if w.ollama {
 		return tokens >= smallestContext/2 || w.tokens > 0 && tokens > 0 && tokens != w.tokens
 	}
-	// Behind a gateway, the only sign is a count that is just the size of a
-	// context or, from newer versions, half of that and two more.
-	return usage.CachedTokens == 0 && tokens >= smallestContext && bits.OnesCount64(uint64(tokens&^2)) == 1
+	// Behind a gateway, the only sign is a count that is all but a power of two, as a context's size is.
+	// Adding one and clearing two bits lets it be one less, or up to two more.
+	return usage.CachedTokens == 0 && tokens+1 >= smallestContext && bits.OnesCount64(uint64((tokens+1)&^3)) == 1
 }
 
 // leastTokens is the fewest tokens that the conversation can take: tokenizers

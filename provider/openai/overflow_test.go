@@ -83,6 +83,7 @@ func TestInputThatWasSilentlyDropped(t *testing.T) {
 		dropped bool
 	}{
 		{counting(4096, ok, ""), true},
+		{counting(4095, ok, ""), true},
 		{counting(2050, ok, ""), true},
 		{counting(3000, ok, ollama), true},
 		{counting(11000, ok, ollama), false},
@@ -99,6 +100,14 @@ func TestInputThatWasSilentlyDropped(t *testing.T) {
 
 	p, _ := serve(t, Config{}, counting(700, readBig, ollama), counting(650, `{"content":"What task?"}`, ollama), counting(4000, ok, ollama))
 	assert.Equal(t, "ok", pt.Call(t, p, besideBigFile(t)).Text)
+}
+
+func TestCountsThatOllamaCutsTo(t *testing.T) {
+	w := window{ollama: true, size: 10_000}
+	assert.True(t, w.wasCutToFit(10_000, 12_000))
+	assert.True(t, w.wasCutToFit(5002, 40_000))
+	assert.False(t, w.wasCutToFit(5002, 20_000), "a request of this size does take about so many")
+	assert.False(t, w.wasCutToFit(9000, 40_000))
 }
 
 func TestOllamaIsNeverSentMoreThanItsContext(t *testing.T) {
