@@ -14,21 +14,13 @@ import (
 	"github.com/corral-run/corral/internal/agentspec"
 )
 
-// Services agree on no status or code for most errors, so these are known by
-// their codes or by phrases in their messages, all in lower case.
+// These are the codes and phrases, in lower case, that mark errors whose status
+// says too little. Package agentspec has the phrases that other providers meet too.
 var (
 	accountCodes = []string{
 		"invalid_api_key", "authentication_error", "account_deactivated",
 		"insufficient_quota", "billing_error", "billing_not_active", "billing_hard_limit_reached",
 		"exceeded_current_quota_error", "arrearage", // Moonshot, Alibaba
-	}
-	accountPhrases = []string{
-		"api key not valid", "pass a valid api key", "api key expired", ", limit: 0,", // Gemini
-		"credit balance is too low", "your specified api usage limits", "invalid x-api-key", "invalid anthropic api key", // Anthropic
-		"incorrect api key", "doesn't have any credits", "used all available credits", // xAI
-		"insufficient balance", "authentication fails", // DeepSeek
-		"insufficient credits", "key limit exceeded", // OpenRouter
-		"invalid api key", "insufficient_quota", "budget has been exceeded", // gateways
 	}
 	// These are from Ollama, vLLM and llama.cpp.
 	noToolsPhrases = []string{"does not support tools", "--enable-auto-tool-choice", "requires --jinja"}
@@ -36,14 +28,7 @@ var (
 	limitCodes   = []string{"rate_limit_exceeded", "rate_limit_error", "usage_limit_reached", "resource_exhausted"}
 	limitPhrases = []string{"rate limit", "usage limit", "too many requests"}
 
-	overflowCodes   = []string{"context_length_exceeded", "exceed_context_size_error", "string_above_max_length"}
-	overflowPhrases = []string{
-		"context length", "context window", "context size", "context limit", // OpenAI, DeepSeek, OpenRouter, vLLM, llama.cpp
-		"maximum model length", "maximum prompt length", "prompt is too long", "input is too long", // vLLM, xAI, Anthropic, Bedrock
-		"input token count", "reduce the length of the messages", "model token limit", "range of input length", // Gemini, Groq, Moonshot, Alibaba
-	}
-
-	effortPhrases = []string{"reasoning_effort", "reasoning.effort", "reasoningeffort", "reasoning effort", "reasoning value", "does not support thinking"}
+	overflowCodes = []string{"context_length_exceeded", "exceed_context_size_error", "string_above_max_length"}
 )
 
 var errNoEncryptedReasoning = failure{engine.ReasonError, "the model has no encrypted reasoning to give"}
@@ -98,7 +83,7 @@ func (r rejection) mentions(phrases ...string) bool {
 	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(r.said, phrase) })
 }
 
-// says is like mentions, but passes over a phrase that the request has too.
+// says is like mentions, but passes over a phrase that the request has too, as it has the empty one.
 func (r rejection) says(phrases ...string) bool {
 	return slices.ContainsFunc(phrases, func(phrase string) bool { return r.mentions(phrase) && !strings.Contains(r.sent, phrase) })
 }
@@ -126,18 +111,18 @@ func (s *service) judge(r rejection, first bool) error {
 	case r.status/100 == 3:
 		return fmt.Errorf("%w: the service redirects (HTTP %d); give its final address as the base URL", engine.ErrProviderUnusable, r.status)
 	case r.hasStatus(http.StatusUnauthorized, http.StatusPaymentRequired), r.hasCode(accountCodes...),
-		r.says(accountPhrases...), r.says(noToolsPhrases...):
+		r.says(agentspec.AccountPhrases...), r.says(noToolsPhrases...):
 		return unusable("")
 	case r.status == http.StatusRequestEntityTooLarge, r.mentions("request too large"):
 		// This is also the 429 for one request that is over the limit for a whole minute.
 		return failure{engine.ReasonContext, r.message}
 	case r.isLimit():
 		return engine.UsageLimit{Until: r.liftsAt(time.Now()), Message: r.message}
-	case r.hasCode(overflowCodes...), r.mentions(overflowPhrases...):
+	case r.hasCode(overflowCodes...), r.mentions(agentspec.OverflowPhrases...):
 		return failure{engine.ReasonContext, r.message}
 	case speaksChat && r.says("v1/responses", "responses api"):
 		return unusable(`the model needs the Responses API: set api = "responses" for this provider. `)
-	case first && (r.hasCode("model_not_found") || agentspec.SaysNoSuchModel(r.said) && !agentspec.SaysNoSuchModel(r.sent)):
+	case first && (r.hasCode("model_not_found") || r.says(agentspec.NoSuchModelPhrase(r.said))):
 		return unusable("")
 	case first && !speaksChat && r.hasStatus(http.StatusNotFound, http.StatusMethodNotAllowed):
 		return unusable(`if the service has no Responses API, set api = "chat" for this provider. `)
@@ -145,7 +130,7 @@ func (s *service) judge(r rejection, first bool) error {
 		return refused(r.message)
 	case first && r.hasStatus(http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed):
 		return unusable("")
-	case first && invalid && (strings.HasPrefix(param, "reasoning") || r.mentions(effortPhrases...)):
+	case first && invalid && (strings.HasPrefix(param, "reasoning") || r.mentions(agentspec.EffortPhrases...)):
 		return effortRefusal{r.message}
 	case invalid && (param == "include" || r.mentions("encrypted content is not supported")):
 		return errNoEncryptedReasoning
