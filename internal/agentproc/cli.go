@@ -114,6 +114,9 @@ func (c CLI) outcome(reader Reader, exit error, stderr string) (engine.AgentResu
 		limit.Message = c.Keys.Redact(limit.Message)
 		return engine.AgentResult{}, limit
 	}
+	if reason, ok := errors.AsType[GiveUp](exit); ok {
+		return engine.Failed(engine.ReasonError, c.Keys.Redact(string(reason))), nil
+	}
 	switch {
 	case result == nil && process.Exited(exit) && (strings.Contains(stderr, "error: unknown option") || strings.Contains(stderr, "error: unexpected argument")):
 		return engine.AgentResult{}, fmt.Errorf("%w: %s is too old; update it. It says: %s", engine.ErrProviderUnusable, c.Path, strings.TrimSpace(stderr))
@@ -133,6 +136,11 @@ func (c CLI) outcome(reader Reader, exit error, stderr string) (engine.AgentResu
 type Unusable string
 
 func (u Unusable) Error() string { return string(u) }
+
+// GiveUp is a [Reader]'s error for a child that has failed, though its program would go on trying.
+type GiveUp string
+
+func (g GiveUp) Error() string { return string(g) }
 
 // Scratch writes a private temporary file for a [Call].
 func Scratch(content []byte) (path string, err error) {

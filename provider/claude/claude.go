@@ -1,7 +1,9 @@
 // Package claude runs each agent as a fresh, headless Claude Code.
 //
 // The program loads no settings, hooks, plugins or MCP servers from the user
-// or the repository, and its file tools stay in the parent's directory.
+// or the repository. It must ask corral before it touches a file. Its searches,
+// and its commands unless it has the whole shell, are not its own at all: corral
+// offers tools of the same names, and carries them out.
 package claude
 
 import (
@@ -11,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/corral-run/corral/engine"
@@ -20,8 +23,8 @@ import (
 	"github.com/corral-run/corral/provider"
 )
 
-// loginVariables are the credentials that Claude Code reads.
-var loginVariables = []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"}
+// anthropicLogin are the variables that a configured key replaces.
+var anthropicLogin = []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_OAUTH_REFRESH_TOKEN"}
 
 // Provider runs Claude Code.
 type Provider struct {
@@ -82,22 +85,48 @@ func (p *Provider) Start(ctx context.Context, req engine.AgentRequest) (engine.C
 	if err != nil {
 		return nil, err
 	}
-	call := agentproc.Call{
-		Args:   arguments(spec),
-		Dir:    spec.Dir,
-		Prompt: req.Prompt,
-		Login:  loginVariables,
-		// Set from outside, it would override --effort.
-		Env:    []string{"CLAUDE_CODE_EFFORT_LEVEL=" + spec.Effort},
-		Reader: newStream(req),
+	tools, err := openToolbox(spec, p.cli.Keys, req.Note)
+	if err != nil {
+		return nil, err
 	}
-	if strings.HasPrefix(strings.TrimSpace(req.Prompt), "/") { // or it would be read as a slash command
-		call.Prompt = "Your task:\n" + req.Prompt
+	s := newSession(ctx, req, spec, tools)
+	call, err := p.call(req, spec, tools)
+	if err == nil {
+		err = s.start(p.cli, call)
+	}
+	if err != nil {
+		s.release()
+		return nil, err
+	}
+	return s, nil
+}
+
+// switches are the settings that Claude Code takes only from its environment.
+var switches = []string{
+	// Corral's tools get the plain names that models know, such as Bash.
+	"CLAUDE_AGENT_SDK_MCP_NO_PREFIX=1",
+	// These would put a file, the state of git or the user's notes in the prompt, unchecked.
+	"CLAUDE_CODE_DISABLE_FILE_MENTIONS=1", "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS=1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY=1",
+	// An agent that ends its turn to wait for one would seem to have answered.
+	"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1",
+	// Or some errors would make it switch to a model that nobody chose.
+	"CLAUDE_CODE_NO_MODEL_FALLBACK=1",
+	// Or it would give up on a limit of over a minute, and not say when that lifts.
+	"CLAUDE_CODE_RETRY_WATCHDOG=1",
+}
+
+func (p *Provider) call(req engine.AgentRequest, spec agentspec.Spec, tools *toolbox) (call agentproc.Call, err error) {
+	call = agentproc.Call{
+		Args:  arguments(spec, tools.builtIn),
+		Dir:   spec.Dir,
+		Login: secret.ClaudeLogin(),
+		// Set from outside, it would override --effort.
+		Env: append([]string{"CLAUDE_CODE_EFFORT_LEVEL=" + spec.Effort}, switches...),
 	}
 	if req.Schema != nil {
 		schema := acceptedSchema(req.Schema)
 		if limit := agentproc.MaxArgumentBytes(); len(schema) > limit {
-			return nil, engine.Errorf(engine.ErrUnsupportedSchema, "the schema is %d bytes, and claude takes %d; use a smaller one", len(schema), limit)
+			return call, engine.Errorf(engine.ErrUnsupportedSchema, "the schema is %d bytes, and claude takes %d; use a smaller one", len(schema), limit)
 		}
 		call.Args = append(call.Args, "--json-schema="+schema)
 	}
@@ -105,45 +134,31 @@ func (p *Provider) Start(ctx context.Context, req engine.AgentRequest) (engine.C
 		call.Env = append(call.Env, "ANTHROPIC_BASE_URL="+p.baseURL)
 	}
 	if p.cli.Key != "" {
-		call.Login, call.Env = nil, append(call.Env, "ANTHROPIC_API_KEY="+p.cli.Key)
+		call.Login = slices.DeleteFunc(call.Login, func(name string) bool { return slices.Contains(anthropicLogin, name) })
+		call.Env = append(call.Env, "ANTHROPIC_API_KEY="+p.cli.Key)
 	}
-	if spec.Permissions.Shell {
+	if spec.Commands.Unrestricted() {
 		// Claude Code runs this file before each command.
-		if call.Scratch, err = agentproc.Scratch([]byte("unset " + strings.Join(loginVariables, " ") + "\n")); err != nil {
-			return nil, err
-		}
+		call.Scratch, err = agentproc.Scratch([]byte("unset " + strings.Join(secret.ClaudeLogin(), " ") + "\n"))
 		call.Env = append(call.Env, "CLAUDE_ENV_FILE="+call.Scratch)
 	}
-	return p.cli.Start(ctx, call)
+	return call, err
 }
 
 // arguments joins each value to its flag, so that no value can become one.
-func arguments(spec agentspec.Spec) []string {
-	var granted, denied []string
-	if spec.Permissions.Write {
-		granted = append(granted, "Edit", "Write")
-	}
-	if spec.Permissions.Shell {
-		granted = append(granted, "Bash")
-	}
-	for _, pattern := range secret.FilePatterns {
-		denied = append(denied, "Read(**/"+pattern+")", "Read(**/"+pattern+"/**)")
-	}
+func arguments(spec agentspec.Spec, tools []string) []string {
 	args := []string{
-		"--print", "--output-format=stream-json", "--verbose", "--include-partial-messages", "--no-session-persistence",
-		"--restricted", "--strict-mcp-config", "--disable-slash-commands", "--permission-mode=dontAsk",
-		"--tools=" + strings.Join(append([]string{"Read", "Glob", "Grep"}, granted...), ","),
-		"--disallowedTools=" + strings.Join(denied, ","),
+		"--print", "--input-format=stream-json", "--output-format=stream-json", "--verbose", "--include-partial-messages",
+		"--no-session-persistence", "--restricted", "--strict-mcp-config", "--disable-slash-commands",
+		"--tools=" + strings.Join(tools, ","),
+		// It asks corral before it uses a tool. Without the rule it would not ask about Read.
+		"--permission-mode=manual", "--permission-prompt-tool=stdio", `--settings={"permissions":{"ask":["Read"]}}`,
 	}
-	for _, flag := range [][2]string{
-		{"--allowedTools", strings.Join(granted, ",")},
-		{"--model", spec.Model},
-		{"--effort", spec.Effort},
-		{"--append-system-prompt", spec.Instructions},
-	} {
-		if flag[1] != "" {
-			args = append(args, flag[0]+"="+flag[1])
-		}
+	if spec.Model != "" {
+		args = append(args, "--model="+spec.Model)
+	}
+	if spec.Effort != "" {
+		args = append(args, "--effort="+spec.Effort)
 	}
 	return args
 }
