@@ -10,9 +10,10 @@ import (
 	"github.com/corral-run/corral/internal/secret"
 )
 
-// bounds are the folders that a line may enter. Both are free of links.
+// bounds are the folders that a line may enter.
 type bounds struct {
-	start string // the agent's directory
+	given string // the agent's directory, as the agent knows it
+	start string // the same, free of links
 	top   string // the same, or in personal use the root of the repository around it
 }
 
@@ -21,7 +22,7 @@ func (p Policy) bounds() (bounds, error) {
 		return bounds{}, fmt.Errorf("commands need an absolute directory to run in, not %q", p.Dir)
 	}
 	start, err := filepath.EvalSymlinks(p.Dir)
-	b := bounds{start: start, top: start}
+	b := bounds{given: p.Dir, start: start, top: start}
 	if root := repositoryRoot(start); p.Personal && root != "" {
 		b.top = root
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"mvdan.cc/sh/v3/expand"
@@ -57,7 +58,7 @@ func (sh *shell) expansion(ctx context.Context) *expand.Config {
 		CmdSubst: func(w io.Writer, c *syntax.CmdSubst) error {
 			out := &process.Buffer{Limit: 1 << 20}
 			sub := sh.subshell()
-			sub.stdout = out
+			sub.stdout = &lockedWriter{new(sync.Mutex), out}
 			err := sub.runAll(ctx, c.Stmts)
 			sh.status = sub.status
 			if err = cmp.Or(err, sh.spend(len(out.String()))); err == nil {
@@ -68,10 +69,10 @@ func (sh *shell) expansion(ctx context.Context) *expand.Config {
 		ReadDir2: func(name string) ([]fs.DirEntry, error) {
 			dir, err := sh.folder(sh.dir, name)
 			if cmp.Or(err, sh.spend(wordCost)) != nil {
-				return nil, fs.ErrNotExist // so the glob matches nothing
+				return nil, nil // so the glob matches nothing
 			}
-			entries, err := os.ReadDir(dir)
-			return entries, cmp.Or(err, sh.spend(len(entries)*wordCost))
+			entries, _ := os.ReadDir(dir)
+			return entries, sh.spend(len(entries) * wordCost)
 		},
 	}
 }

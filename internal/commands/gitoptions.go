@@ -1,5 +1,10 @@
 package commands
 
+import (
+	"slices"
+	"strings"
+)
+
 // A subcommand is a way to use git that only reads. What its options leave out
 // is left out on purpose: whatever writes, runs a program, reads a file that it
 // is given, or changes the form of a patch so that [screen] could not follow it.
@@ -15,7 +20,6 @@ type subcommand struct {
 
 const (
 	colorOptions = " --color? --no-color "
-	patchOptions = " -p -u --patch -U? --unified? --patch-with-stat --patch-with-raw -c --cc --diff-merges= -L= "
 
 	diffOptions = colorOptions + `-p -u --patch -U? --unified? --patch-with-stat --patch-with-raw -s --no-patch -z --raw
 		--stat? --stat-width= --stat-name-width= --stat-count= --numstat --shortstat --dirstat? --summary --compact-summary
@@ -46,10 +50,13 @@ const (
 )
 
 var (
+	// patchOptions are those that make a log print patches.
+	patchOptions = strings.Fields("-p -u --patch -U --unified --patch-with-stat --patch-with-raw -c --cc --diff-merges -L")
+
 	noDiffPrograms = []string{"--no-ext-diff", "--no-textconv", "--no-color", "--submodule=short"}
 	// To see whether a submodule's files have changed, git would run there, under the submodule's own settings.
 	noSubmodules = []string{"--ignore-submodules=dirty"}
-	workTreeDiff = append(noSubmodules, noDiffPrograms...)
+	workTreeDiff = slices.Concat(noSubmodules, noDiffPrograms)
 	// A file of revisions to ignore could be any file, and git quotes a line that it cannot read.
 	plainBlame = []string{"--no-textconv", "--no-ignore-revs-file"}
 )
@@ -72,7 +79,7 @@ var subcommands = map[string]subcommand{
 	"grep": {content: true, forced: []string{"--no-textconv", "--no-color"}, options: colorOptions + `-# -e= --and --or --not --all-match
 		-i --ignore-case -w --word-regexp -v --invert-match -E --extended-regexp -F --fixed-strings -P --perl-regexp -G --basic-regexp
 		-n --line-number --column -h -H --full-name -l --files-with-matches --name-only -L --files-without-match -c --count -q --quiet
-		-o --only-matching -z --null -a --text -I -r --recursive --max-depth= -m= --max-count= --break --heading
+		-o --only-matching -z --null -a --text -I -r --recursive -m= --max-count= --break --heading
 		-A= -B= -C= --after-context= --before-context= --context= -p --show-function -W --function-context
 		--cached --untracked --exclude-standard --no-textconv`},
 
@@ -103,6 +110,6 @@ var subcommands = map[string]subcommand{
 	"config":         {mixed: true, options: "-l --list --get --get-all --get-regexp --local --global --name-only"},
 	"worktree list":  {options: "-v --verbose --porcelain -z"},
 	"stash list":     {content: true, forced: noDiffPrograms, options: diffOptions + formatOptions + "-# -n= --max-count="},
-	"stash show":     {content: true, options: diffOptions + "--include-untracked --only-untracked"},
+	"stash show":     {content: true, forced: noDiffPrograms, options: diffOptions + "--include-untracked --only-untracked"},
 	"reflog show":    {content: true, forced: noDiffPrograms, options: logOptions},
 }

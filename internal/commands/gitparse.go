@@ -3,8 +3,10 @@ package commands
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A gitCall is a read-only use of git.
@@ -20,6 +22,11 @@ var errWrites = errors.New("only its read-only forms are allowed")
 
 // harmlessSettings may be given with -c. They are dropped, since there is never a pager or colour.
 var harmlessSettings = []string{"core.pager=*", "pager.*", "color.*"}
+
+// unsafeFields matches the parts of a format or a sort key that run gpg, or print any object that a ref points to.
+var unsafeFields = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`%[-+ ]?G|%\(\*?(?:raw|signature)|^-?(?:v:|version:)?\*?signature(?::\w+)?$`)
+})
 
 // parseGit reads the arguments of git. An error that is not a [*Refusal] is
 // about a command that a pattern may still allow.
@@ -89,9 +96,9 @@ func (c *gitCall) parseArguments(args []string) (err error) {
 		return err
 	case c.name == "branch" && len(operands) > 0:
 		c.forced = []string{"--list"}
-	case c.name == "stash show" && slices.ContainsFunc(c.args, func(a argument) bool { return a.option != "" }):
-		c.forced = noDiffPrograms // with no option of the agent's, these would turn its summary into a patch
-	case c.args.has("--graph") && c.args.has(strings.Fields(strings.NewReplacer("?", "", "=", "").Replace(patchOptions))...):
+	case c.name == "stash show" && len(operands) == len(c.args):
+		c.args = append(c.args, argument{option: "--stat"}) // its default, which the forced options would turn into a patch
+	case c.args.has("--graph") && c.args.has(patchOptions...):
 		return errors.New("--graph is not allowed together with a patch")
 	case c.probes() && c.args.has("--follow", "-L"):
 		return errors.New("--follow and -L are not allowed together with -S, -G or --check")
@@ -103,10 +110,8 @@ func (c *gitCall) parseArguments(args []string) (err error) {
 				return errors.New("--diff-merges=remerge runs merge drivers, and is not allowed")
 			}
 		case "--format", "--pretty", "--sort", "--group":
-			for _, field := range []string{"%G", "signature", "raw)", "raw:", "(describe"} {
-				if strings.Contains(a.value, field) {
-					return fmt.Errorf("%s in a format is not allowed", strings.Trim(field, "():"))
-				}
+			if unsafeFields().MatchString(a.value) {
+				return errors.New("a format may not check signatures or print raw objects")
 			}
 		}
 	}

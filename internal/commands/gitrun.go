@@ -29,7 +29,7 @@ func (c *gitCall) run(ctx context.Context, sh *shell) (int, error) {
 		return c.printSettings(sh, repo.settings)
 	}
 	command := repo.Command(slices.Concat(c.flags, strings.Fields(c.name), c.forced, args)...)
-	if c.name == "diff" && !c.args.has("--cached", "--staged") {
+	if c.name == "diff" {
 		scratch, err := lockedIndex(repo.gitDir)
 		defer os.RemoveAll(scratch)
 		if err != nil {

@@ -3,10 +3,13 @@ package commands
 import (
 	"context"
 	"fmt"
+	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/corral-run/corral/internal/process"
 	"github.com/corral-run/corral/internal/secret"
@@ -29,13 +32,13 @@ func (c *gitCall) checkNames(prefix string) error {
 	before, _ := c.args.split()
 	var names []string
 	for _, operand := range before.operands() {
-		for _, end := range append(revisionsIn(operand), operand) {
+		for _, end := range revisionsIn(operand) {
 			if _, name, ok := cutRevision(end); ok {
 				names = append(names, name)
 			}
 		}
 	}
-	if c.name == "blame" || c.name == "annotate" {
+	if c.blames() {
 		names = append(names, c.args.operands()...)
 	} else {
 		for _, lines := range c.args.values("-L") { // RANGE:FILE, where both may have colons
@@ -78,8 +81,10 @@ func revisionsIn(operand string) []string {
 	if from, to, ok := strings.Cut(operand, ".."); ok {
 		names = append(names, from, strings.TrimPrefix(to, "."))
 	}
-	if i := strings.LastIndex(operand, "^"); i > 0 && i+1 < len(operand) && strings.Contains("!@-", operand[i+1:i+2]) {
-		names = append(names, names[0][:i-len(operand)+len(names[0])])
+	for _, parents := range []string{"^!", "^@", "^-"} {
+		if commit, _, ok := strings.Cut(names[0], parents); ok {
+			names = append(names, commit)
+		}
 	}
 	return names
 }
@@ -95,19 +100,8 @@ func (c *gitCall) guard(ctx context.Context, r *repository) ([]string, error) {
 	if err := c.checkNames(r.prefix); err != nil {
 		return nil, err
 	}
-	for _, operand := range c.args.operands() {
-		// Given a path outside the repository, git diff compares any two files. Blame follows links to folders.
-		file := absolute(r.Dir, operand)
-		if folder, err := filepath.EvalSymlinks(filepath.Dir(file)); err == nil {
-			file = filepath.Join(folder, filepath.Base(file))
-		}
-		rel, ok := relative(r.root, file)
-		if _, lexical := relative(r.root, filepath.Join(r.Dir, operand)); !lexical || !ok && !sameFile(file, r.root) {
-			return nil, outside(operand)
-		}
-		if (c.name == "blame" || c.name == "annotate") && secret.IsPath(rel) {
-			return nil, secretFile(operand)
-		}
+	if err := c.checkPaths(r); err != nil {
+		return nil, err
 	}
 	before, paths := c.args.split()
 	objects, err := r.checkObjects(ctx, before.operands(), c.name == "show" || c.name == "cat-file")
@@ -123,11 +117,48 @@ func (c *gitCall) guard(ctx context.Context, r *repository) ([]string, error) {
 		}
 		args = append(args, "--", ":/")
 	}
+	if !c.args.has("--check") { // whose silence is its answer
+		r.notice = "[files that may hold secrets were not searched]\n"
+	}
 	for _, glob := range secret.Globs() {
 		args = append(args, ":(top,exclude,icase,glob)**/"+glob, ":(top,exclude,icase,glob)**/"+glob+"/**")
 	}
 	return args, nil
 }
+
+// checkPaths refuses an operand that leaves the repository, since git diff would
+// then compare any two files. Git decides that by the spelling of the path, so this does too.
+func (c *gitCall) checkPaths(r *repository) error {
+	for i, a := range c.args {
+		if a.option != "" {
+			continue
+		}
+		file := absolute(r.Dir, a.value)
+		if filepath.IsAbs(a.value) {
+			if rel, ok := relative(r.given, file); ok {
+				file = filepath.Join(r.start, rel)
+			}
+			c.args[i].value = file
+		} else if rel := path.Join(r.prefix, filepath.ToSlash(a.value)); rel == ".." || strings.HasPrefix(rel, "../") || os.IsPathSeparator((a.value + " ")[0]) {
+			return outside(a.value) // even if it comes back in
+		}
+		if _, ok := relative(r.root, file); !ok {
+			return outside(a.value)
+		}
+		// Blame follows a link to a folder.
+		if folder, err := filepath.EvalSymlinks(filepath.Dir(file)); err == nil && c.blames() {
+			if rel, ok := relative(r.root, filepath.Join(folder, filepath.Base(file))); !ok || secret.IsPath(rel) {
+				return secretFile(a.value)
+			}
+		}
+	}
+	return nil
+}
+
+func (c *gitCall) blames() bool { return c.name == "blame" || c.name == "annotate" }
+
+// described matches the end of a name such as v1-2-gabc123. Git takes the id from it, whatever comes before, even "HEAD:".
+var described = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`-g[[:xdigit:]]{4,}(?:$|[~^])`) })
 
 // checkObjects refuses an operand that reaches a file or folder by anything but
 // its path from a commit, since nothing then tells whether it is secret. Folders
@@ -155,7 +186,7 @@ func (r *repository) checkObjects(ctx context.Context, operands []string, listsF
 				continue
 			case kind == "commit", kind == "tree" && listsFolders, slices.Contains(emptyTrees, name):
 			case !hasPath && base == "commit": // a tag, or the whole tree of a commit
-			case hasPath && kind == "blob" && (base == "commit" || revision == ""):
+			case hasPath && kind == "blob" && (base == "commit" || revision == "") && !described().MatchString(name):
 			default:
 				return 0, needsShell("a git object that has no path", "%.100q could hold secrets; name a file as COMMIT:PATH, and a folder as COMMIT -- PATH", name)
 			}

@@ -59,12 +59,12 @@ func (s *session) openRepository(ctx context.Context, dir string, needed bool) (
 			return nil, err
 		}
 	}
-	out, err := r.Output(ctx, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
+	out, err := r.Output(ctx, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir")
 	if err != nil {
 		return nil, err
 	}
 	paths := strings.Split(out, "\n")
-	if len(paths) != 3 {
+	if len(paths) != 2 {
 		return nil, errors.New("git commands need git 2.31 or later, and a path without line breaks")
 	}
 	if !sameFile(paths[0], r.root) || !s.policy.Personal && !sameFile(paths[1], r.gitDir) {
@@ -78,6 +78,9 @@ func (s *session) openRepository(ctx context.Context, dir string, needed bool) (
 	}
 	r.settings = slices.DeleteFunc(r.settings, func(s safegit.Setting) bool { return s.Scope == "command" })
 	for _, setting := range r.settings {
+		if (setting.Key == "format.pretty" || strings.HasPrefix(setting.Key, "pretty.")) && unsafeFields().MatchString(setting.Value) {
+			r.Overrides = append(r.Overrides, safegit.Setting{Key: setting.Key, Value: "medium"})
+		}
 		if setting.Scope != "local" && setting.Scope != "worktree" {
 			continue
 		}

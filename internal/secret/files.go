@@ -10,19 +10,19 @@ import (
 )
 
 // FilePatterns match the files and folders that hold credentials, at any depth
-// and in any case. A pattern is lower case, has one or two parts, and uses only
+// and in any case. A pattern is lower case, has one or more parts, and uses only
 // the wildcard *, which does not match a slash. All that is below a folder that
 // matches is secret too.
 var FilePatterns = slices.Concat(
 	// Environment files.
-	strings.Fields(`.env .env.* .env-* .env_* *.env .envrc .envrc.* .flaskenv .dev.vars .dev.vars.* .renviron
-		*.env.local *.env.dev *.env.development *.env.prod *.env.production *.env.staging env.local local.settings.json`),
+	strings.Fields(`.env* *.env .flaskenv .dev.vars .dev.vars.* .renviron
+		*.env.local *.env.dev *.env.development *.env.prod *.env.production *.env.staging env.local env.production local.settings.json`),
 	// Private keys, key stores and password stores.
 	strings.Fields(`*.pem *.key *.p8 *.pk8 *.p12 *.pkcs12 *.pfx *.ppk *.jks *.jceks *.keystore *.keytab *.kdbx *.keychain *.keychain-db *.ovpn
-		id_rsa id_dsa id_ecdsa id_ecdsa_sk id_ed25519 id_ed25519_sk ssh_host_*_key secring.gpg key.properties keystore.properties
-		.ssh .gnupg .password-store share/keyrings age/keys.txt`),
+		id_rsa id_dsa id_ecdsa id_ecdsa_sk id_ed25519 id_rsa_* id_ed25519_* ssh_host_*_key secring.gpg key.properties keystore.properties
+		.ssh .gnupg .password-store .local/share/keyrings sops/age/keys.txt`),
 	// The logins of version control, package managers and databases, and the histories where passwords are typed.
-	strings.Fields(`.netrc _netrc .authinfo .git-credentials git/credentials .npmrc .yarnrc.yml .pypirc .dockercfg .dockerconfigjson
+	strings.Fields(`.netrc _netrc .authinfo .git-credentials .config/git/credentials .npmrc .yarnrc.yml .pypirc .dockercfg .dockerconfigjson
 		.cargo/credentials .gem/credentials .bundle/config .m2/settings.xml .m2/settings-security.xml .gradle/gradle.properties
 		.composer/auth.json composer/auth.json pypoetry/auth.toml containers/auth.json .nuget/nuget.config nuget/nuget.config
 		.pgpass pgpass.conf .pg_service.conf .my.cnf .mylogin.cnf .dbt/profiles.yml .htpasswd .htdigest .msmtprc .sentryclirc
@@ -66,26 +66,24 @@ func Globs() []string {
 // backupSuffixes are what editors and people add to the name of a copy.
 var backupSuffixes = []string{"~", "#", ".bak", ".backup", ".old", ".orig", ".save", ".swp", ".swo", ".swn"}
 
-// harmlessSuffixes mark templates, which show what a secret file would hold, and source code.
-var harmlessSuffixes = []string{".example", "-example", "_example", ".sample", "-sample", "_sample", ".template", "-template", "_template", ".d.ts"}
+// harmlessSuffixes mark templates, which show what a secret file would hold, public keys and source code.
+var harmlessSuffixes = []string{".example", "-example", "_example", ".sample", "-sample", "_sample", ".template", "-template", "_template", ".pub", ".d.ts"}
 
 // IsPath reports whether a path is, or leads through, a file or folder that holds credentials.
 func IsPath(name string) bool {
-	parent := ""
-	for part := range strings.SplitSeq(strings.ToLower(filepath.ToSlash(name)), "/") {
-		if part == "" || part == "." {
-			continue
-		}
-		part = strings.TrimRight(part, ". ") // Windows ignores these
-		if isName(parent, part) {
+	name = path.Clean("/" + strings.ToLower(filepath.ToSlash(name)))
+	end := 0
+	for part := range strings.SplitSeq(name[1:], "/") {
+		if isName(name[:end+1], strings.TrimRight(part, ". ")) { // Windows ignores these
 			return true
 		}
-		parent = part
+		end += 1 + len(part)
 	}
 	return false
 }
 
 // isName tries name, and then the name of each file that it could be a backup of.
+// The parent is the path of its folder, with a slash at each end.
 func isName(parent, name string) bool {
 	for !slices.ContainsFunc(harmlessSuffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) }) {
 		if patterns().match(parent, name) {
@@ -106,27 +104,28 @@ func isName(parent, name string) bool {
 
 // A matcher is [FilePatterns], arranged to judge every path of a large repository quickly.
 type matcher struct {
-	exact map[[2]string]bool // by folder, which is empty for any, and name
-	globs []glob
+	folders map[string][]string // for each exact name, how the path of its folder must end
+	globs   []glob
 }
 
 type glob struct{ prefix, suffix, pattern string }
 
 var patterns = sync.OnceValue(func() *matcher {
-	m := &matcher{exact: map[[2]string]bool{}}
+	m := &matcher{folders: map[string][]string{}}
 	for _, pattern := range FilePatterns {
 		if pieces := strings.Split(pattern, "*"); len(pieces) > 1 {
 			m.globs = append(m.globs, glob{pieces[0], pieces[len(pieces)-1], pattern})
 			continue
 		}
 		folder, name := path.Split(pattern)
-		m.exact[[2]string{strings.TrimSuffix(folder, "/"), name}] = true
+		m.folders[name] = append(m.folders[name], "/"+folder)
 	}
 	return m
 })
 
 func (m *matcher) match(parent, name string) bool {
-	return m.exact[[2]string{"", name}] || m.exact[[2]string{parent, name}] || slices.ContainsFunc(m.globs, func(g glob) bool {
+	inFolder := func(folder string) bool { return strings.HasSuffix(parent, folder) }
+	return slices.ContainsFunc(m.folders[name], inFolder) || slices.ContainsFunc(m.globs, func(g glob) bool {
 		if !strings.HasPrefix(name, g.prefix) || !strings.HasSuffix(name, g.suffix) {
 			return false
 		}

@@ -10,6 +10,7 @@ import (
 // time, where each line may have something in front, as in a patch or a blame.
 type KeyLines struct {
 	inKey    bool // after the header of a private key, or a line that was struck
+	struck   bool // the last line was
 	inPublic bool // after the header of a certificate or the like
 }
 
@@ -17,13 +18,16 @@ var keyMaterial = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompi
 
 // Strike returns the next line, less any key material.
 func (k *KeyLines) Strike(line []byte) []byte {
-	const struck = "[private key left out]"
+	const leftOut = "[private key left out]"
+	follows := k.struck
+	k.struck = false
+	k.inPublic = k.inPublic && !bytes.HasPrefix(line, []byte("@@")) // a patch skips lines here
 	if i := bytes.LastIndex(line, []byte("-----BEGIN ")); i >= 0 {
 		private, ended := bytes.Contains(line[i:], []byte("PRIVATE KEY")), bytes.Contains(line[i:], []byte("-----END "))
 		k.inKey, k.inPublic = private && !ended, !private && !ended
 		if HasPrivateKey(line) {
 			first := bytes.Index(line, []byte("-----BEGIN "))
-			return append(line[:first:first], keyMaterial().ReplaceAllLiteral(line[first:], []byte(struck))...)
+			return append(line[:first:first], keyMaterial().ReplaceAllLiteral(line[first:], []byte(leftOut))...)
 		}
 		return line
 	}
@@ -40,10 +44,10 @@ func (k *KeyLines) Strike(line []byte) []byte {
 	}
 	run := text[start:]
 	switch {
-	case k.inKey && len(run) >= 24, k.inKey && len(run) > 0 && bytes.HasSuffix(run, []byte("=")),
+	case k.inKey && len(run) >= 24, follows && len(run) > 0 && len(run)%4 == 0 && start <= 2, follows && bytes.HasSuffix(run, []byte("=")) && len(run) > 2,
 		!k.inPublic && looksLikeKey(run) && (start <= 2 || text[start-1] == ' ' || text[start-1] == '\t'):
-		k.inKey = true
-		return append(append(line[:start:start], struck...), line[len(text):]...)
+		k.inKey, k.struck = true, true
+		return append(append(line[:start:start], leftOut...), line[len(text):]...)
 	case len(run) < 24 && len(bytes.Trim(text, "+- ")) > 0:
 		k.inKey, k.inPublic = false, false
 	}

@@ -34,8 +34,8 @@ func (w *Workspace) List(name string) ([]string, error) {
 }
 
 // Walk calls visit, until it returns false, with each file at or below name
-// that matches glob. It leaves out what is off limits, follows no link below
-// name, and enters node_modules only if name is in it.
+// that matches glob. It leaves out what is off limits and follows no link below
+// name. It enters node_modules, or what git ignores, only if name is in it.
 func (w *Workspace) Walk(ctx context.Context, name, glob string, visit func(path string) bool) error {
 	top, err := w.resolve(name)
 	if err != nil {
@@ -46,6 +46,7 @@ func (w *Workspace) Walk(ctx context.Context, name, glob string, visit func(path
 	if err != nil {
 		return err
 	}
+	ignored := map[string]bool{}
 	return about(name, fs.WalkDir(w.root.FS(), top, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case ctx.Err() != nil:
@@ -54,11 +55,15 @@ func (w *Workspace) Walk(ctx context.Context, name, glob string, visit func(path
 			return err
 		case err != nil:
 			return nil // one unreadable folder should not hide the rest
-		case path != top && (permitted(path) != nil || entry.Name() == "node_modules"):
+		case path != top && (ignored[path] || permitted(path) != nil || entry.Name() == "node_modules"):
 			if entry.IsDir() {
 				return fs.SkipDir
 			}
-		case !entry.IsDir() && wanted.MatchString(path) && !visit(path):
+		case entry.IsDir():
+			if path == top || w.hasRepository(path) {
+				w.addIgnored(ctx, ignored, path)
+			}
+		case wanted.MatchString(path) && !visit(path):
 			return fs.SkipAll
 		}
 		return nil

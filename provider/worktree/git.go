@@ -2,29 +2,20 @@ package worktree
 
 import (
 	"context"
-	"fmt"
-	"os"
-	"slices"
-	"strings"
 
-	"github.com/corral-run/corral/internal/process"
+	"github.com/corral-run/corral/internal/safegit"
 )
 
-// locationVariables are set when corral runs from a git hook, and would point
-// git at the wrong repository or index.
-var locationVariables = []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"}
-
-// git runs git in dir, without the repository's hooks, and returns its output.
+// git runs a command that touches no checked-out file, and returns its output.
 func git(ctx context.Context, dir string, args ...string) (string, error) {
-	stdout, stderr := &process.Buffer{Limit: 1 << 20}, &process.Tail{Limit: 1 << 10}
-	err := process.Run(ctx, process.Command{
-		Args:   append([]string{"git", "-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor="}, args...),
-		Dir:    dir,
-		Hide:   func(name, _ string) bool { return slices.Contains(locationVariables, name) },
-		Stdout: stdout, Stderr: stderr,
-	})
-	if process.Exited(err) {
-		err = fmt.Errorf("git: %s (%w)", strings.TrimSpace(stderr.String()), err)
-	}
-	return strings.TrimSuffix(stdout.String(), "\n"), err
+	return safegit.Git{Dir: dir, Home: true}.Output(ctx, args...)
+}
+
+// git returns git for the tree's files. Without filters, a file that Git LFS
+// keeps is checked out as its pointer. LFS gets no exception, because it uses
+// the network and runs programs that the repository's settings name.
+func (t *tree) git(ctx context.Context) (safegit.Git, error) {
+	g := safegit.Git{Dir: t.path, Flags: []string{"--git-dir=" + t.gitDir, "--work-tree=" + t.path}, Home: true, Trusted: t.trusted}
+	_, err := g.ReadSettings(ctx)
+	return g, err
 }

@@ -27,6 +27,8 @@ type tree struct {
 	path       string
 	gitDir     string // kept, since the child could rewrite the .git file that names it
 	workDir    string // the parent's directory, in this tree
+	// trusted says that the child can run programs anyway, so git may run the repository's filters.
+	trusted bool
 }
 
 // newTree checks out, somewhere in home, the HEAD of the repository that holds dir.
@@ -79,7 +81,11 @@ func (t *tree) checkOut(ctx context.Context, prefix string) (err error) {
 	if t.gitDir, err = git(ctx, t.path, "rev-parse", "--absolute-git-dir"); err != nil {
 		return err
 	}
-	if _, err := t.git(ctx, "reset", "--quiet", "--hard", "--no-recurse-submodules"); err != nil {
+	g, err := t.git(ctx)
+	if err != nil {
+		return err
+	}
+	if _, err := g.Output(ctx, "reset", "--quiet", "--hard", "--no-recurse-submodules"); err != nil {
 		return err
 	}
 	root, err := os.OpenRoot(t.path)
@@ -110,11 +116,15 @@ func (t *tree) release(ctx context.Context, req engine.AgentRequest) {
 // changes describes what the child left, or is empty. Ignored files count: one
 // of them may be the work.
 func (t *tree) changes(ctx context.Context) (string, error) {
+	g, err := t.git(ctx)
+	if err != nil {
+		return "", err
+	}
 	var changes []string
 	// The reflog also holds commits that the child made and then moved away from.
-	commit, err := t.git(ctx, "rev-list", "--max-count=1", "HEAD", "--not", t.base, "--")
+	commit, err := g.Output(ctx, "rev-list", "--max-count=1", "HEAD", "--not", t.base, "--")
 	if err == nil && commit == "" {
-		commit, err = t.git(ctx, "log", "--walk-reflogs", "--grep-reflog=^commit", "--max-count=1", "--no-show-signature", "--format=%H", "HEAD", "--")
+		commit, err = g.Output(ctx, "log", "--walk-reflogs", "--grep-reflog=^commit", "--max-count=1", "--no-show-signature", "--format=%H", "HEAD", "--")
 	}
 	if err != nil {
 		return "", err
@@ -122,7 +132,7 @@ func (t *tree) changes(ctx context.Context) (string, error) {
 	if commit != "" {
 		changes = append(changes, fmt.Sprintf("commits (up to %.12s)", commit))
 	}
-	status, err := t.git(ctx, "status", "--porcelain", "--untracked-files=normal", "--ignored", "--ignore-submodules=none")
+	status, err := g.Output(ctx, "status", "--porcelain", "--untracked-files=normal", "--ignored", "--ignore-submodules=none")
 	if status != "" || errors.Is(err, process.ErrTooLarge) {
 		changes, err = append(changes, "uncommitted changes"), nil
 	}
@@ -146,8 +156,4 @@ func (t *tree) register(ctx context.Context, args ...string) error {
 	defer cancel()
 	_, err := git(ctx, t.repository, append([]string{"--git-dir=" + t.repository, "worktree"}, args...)...)
 	return err
-}
-
-func (t *tree) git(ctx context.Context, args ...string) (string, error) {
-	return git(ctx, t.path, append([]string{"--git-dir=" + t.gitDir, "--work-tree=" + t.path}, args...)...)
 }
