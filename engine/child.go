@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/corral-run/corral/internal/capacity"
 	"github.com/corral-run/corral/internal/schema"
 )
 
@@ -102,7 +103,7 @@ func (r *Run) runChild(ctx *workTime, c *call) {
 	r.handOn()
 	var child Child
 	err := r.contain("the provider", func() (err error) {
-		child, err = r.route.Start(ctx, req)
+		child, err = r.route.Start(capacity.WithAgent(ctx, r.parent.Tenant, ctx.stopClock), req)
 		return err
 	})
 	if err != nil {

@@ -17,7 +17,7 @@ type rules struct {
 	bridge.Rules
 	options   []string // of agent()
 	anySchema bool     // rather than the subset
-	lenient   bool     // unknown options and fields of meta are ignored, and a null option is absent
+	lenient   bool     // unknown options and fields of meta are ignored, as are the usual ways to say "none"
 }
 
 var dialects = [...]rules{
@@ -26,7 +26,7 @@ var dialects = [...]rules{
 	},
 	ClaudeCode: {
 		Rules:     bridge.Rules{NullEndsItem: true, DropUndefined: true, Composable: true},
-		options:   []string{"label", "phase", "schema", "provider", "model", "effort", "agentType", "isolation", "disallowedTools"},
+		options:   []string{"label", "phase", "schema", "provider", "model", "effort", "agentType", "isolation", "disallowedTools", "bashCommandClamp"},
 		anySchema: true,
 		lenient:   true,
 	},

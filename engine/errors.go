@@ -51,6 +51,10 @@ var ErrProviderUnusable = errors.New("the provider cannot be used")
 type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
+	// Line, unless it is 0, is where the fault arose: in the script, or else in
+	// the saved workflow that Workflow names. The message says so too.
+	Line     int    `json:"line,omitzero"`
+	Workflow string `json:"workflow,omitzero"`
 	// Cause is the Go error behind it, if any.
 	Cause error `json:"-"`
 }

@@ -5,7 +5,7 @@ import "time"
 // EventType says which fields of an [Event] are set.
 type EventType string
 
-// A run emits one start, then any number of the next six, then one end. Each
+// A run emits one start, then any number of the next five, then one end. Each
 // agent-start has exactly one agent-end.
 const (
 	EventStart      EventType = "start"
@@ -14,7 +14,6 @@ const (
 	EventAgentStart EventType = "agent-start"
 	EventAgentEnd   EventType = "agent-end"
 	EventWait       EventType = "wait" // the agents are waiting out a usage limit
-	EventLoss       EventType = "loss" // an error that the script went on from, or agents that it dropped
 	EventEnd        EventType = "end"
 )
 
@@ -37,7 +36,7 @@ type Event struct {
 
 	Meta    *Meta     `json:"meta,omitzero"`    // start
 	Title   string    `json:"title,omitzero"`   // phase
-	Message string    `json:"message,omitzero"` // log, wait, loss, and a failed agent-end
+	Message string    `json:"message,omitzero"` // log, wait, and a failed agent-end
 	Until   time.Time `json:"until,omitzero"`   // wait
 
 	// On agent-start and agent-end.
@@ -52,7 +51,9 @@ type Event struct {
 	Reason  Reason  `json:"reason,omitzero"`  // a failed agent-end
 	Usage   Usage   `json:"usage,omitzero"`   // agent-end, and the total on end
 
-	// On end.
-	StopReason    StopReason `json:"stopReason,omitzero"`
-	AgentsStarted int        `json:"agentsStarted,omitzero"`
+	// On end, as in the [Result].
+	StopReason    StopReason  `json:"stopReason,omitzero"`
+	AgentsStarted int         `json:"agentsStarted,omitzero"`
+	Errors        []LostError `json:"errors,omitzero"`
+	Dropped       int         `json:"dropped,omitzero"`
 }

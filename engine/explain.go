@@ -55,15 +55,32 @@ func (r *Run) explainFault(f *bridge.Fault) *Error {
 	if f.At.Line == 0 {
 		return fault
 	}
-	where := fmt.Sprintf("line %d", f.At.Line)
+	column := 0
 	if fault.Code == ErrScriptParse {
-		where += fmt.Sprintf(", column %d", f.At.Column)
+		column = f.At.Column
 	}
-	if 0 < f.At.Unit && f.At.Unit < len(r.units) {
-		where += fmt.Sprintf(" of the workflow %q", r.units[f.At.Unit].name)
-	}
-	fault.Message = where + ": " + fault.Message
+	fault.Line, fault.Workflow = f.At.Line, r.unitName(f.At.Unit)
+	fault.Message = place(fault.Line, column, fault.Workflow) + ": " + fault.Message
 	return fault
+}
+
+// unitName is the name of a saved workflow that the script called, or "" for the script itself.
+func (r *Run) unitName(unit int) string {
+	if 0 < unit && unit < len(r.units) {
+		return clipTo(r.units[unit].name, 200)
+	}
+	return ""
+}
+
+func place(line, column int, workflow string) string {
+	where := fmt.Sprintf("line %d", line)
+	if column > 0 {
+		where += fmt.Sprintf(", column %d", column)
+	}
+	if workflow != "" {
+		where += fmt.Sprintf(" of the workflow %q", workflow)
+	}
+	return where
 }
 
 // contain calls the host's code, and turns a panic into an error. The script

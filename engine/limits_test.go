@@ -168,6 +168,6 @@ func TestNotes(t *testing.T) {
 		return engine.AgentResult{}, nil
 	}), engine.Config{})
 	res := h.run("agent('late'); await agent('early'); await agent('early')")
-	require.Equal(t, "early note (2 times)", res.Notes[0])
+	require.Contains(t, res.Notes, "early note (2 times)")
 	require.Contains(t, strings.Join(res.Notes, "")+h.log.String(), "late note")
 }

@@ -43,6 +43,11 @@ func (r *Run) nest() error {
 		}
 		return checkSource(w.Script, r.limits)
 	})
+	if err == nil {
+		if err := r.charge(len(w.Script)); err != nil { // its unit keeps it
+			return err
+		}
+	}
 	return r.meter.stretch(func() error {
 		if err != nil {
 			fault, ok := errors.AsType[*Error](err)
@@ -51,7 +56,7 @@ func (r *Run) nest() error {
 			}
 			return r.reject(n.id, Errorf(fault.Code, "workflow() cannot run %.80q: %s", n.name, clip(fault.Message)))
 		}
-		r.units = append(r.units, unit{name: n.name, phase: r.units[0].phase})
+		r.units = append(r.units, unit{name: n.name, source: w.Script, phase: r.units[0].phase})
 		return r.script.Nest(n.id, len(r.units)-1, w.Script, n.args)
 	})
 }

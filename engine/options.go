@@ -15,7 +15,7 @@ func (r *Run) readOptions(c *call) (err error) {
 	req := &c.request
 	options := gjson.ParseBytes(req.Options)
 	switch {
-	case req.Options == nil, options.Type == gjson.Null && r.rules.lenient:
+	case req.Options == nil, r.rules.lenient && saysNone("", options):
 		return nil
 	case !options.IsObject():
 		return Errorf(ErrInvalidArgument, "agent() takes an object as its options, such as {label: 'scan'}")
@@ -27,13 +27,15 @@ func (r *Run) readOptions(c *call) (err error) {
 	}
 	for key, value := range options.ForEach {
 		switch {
-		case value.Type == gjson.Null && r.rules.lenient:
+		case r.rules.lenient && saysNone(key.Str, value):
 		case !slices.Contains(r.rules.options, key.Str):
 			r.ignoreOption(key.Str)
 		case key.Str == "schema":
 			req.Schema = []byte(value.Raw)
 		case key.Str == "disallowedTools":
-			req.DisallowedTools, err = readTools(value)
+			req.DisallowedTools, err = readTools(key.Str, value)
+		case key.Str == "bashCommandClamp":
+			req.CommandClamp, err = readTools(key.Str, value)
 		default:
 			err = r.readString(c, key.Str, value)
 		}
@@ -56,15 +58,24 @@ func (r *Run) ignoreOption(name string) {
 	}
 }
 
+// saysNone reports whether a value is one of the ways in which Claude Code's
+// workflows leave an option out, such as `model: fast && 'haiku'`.
+func saysNone(option string, value gjson.Result) bool {
+	return value.Type == gjson.Null || value.Type == gjson.False ||
+		value.Str == "inherit" && (option == "model" || option == "effort") ||
+		option == "isolation" && (value.Str == "none" || value.Raw == `""`)
+}
+
 // readTools reads a list of tools. One string is a list of one.
-func readTools(value gjson.Result) (tools []string, err error) {
+func readTools(option string, value gjson.Result) ([]string, error) {
 	const maxBytes = 16 << 10
 	if len(value.Raw) > maxBytes {
-		return nil, Errorf(ErrInvalidArgument, "the option disallowedTools of agent() is over the limit of %d bytes", maxBytes)
+		return nil, Errorf(ErrInvalidArgument, "the option %s of agent() is over the limit of %d bytes", option, maxBytes)
 	}
+	tools := []string{}
 	for _, tool := range value.Array() {
 		if tool.Type != gjson.String {
-			return nil, Errorf(ErrInvalidArgument, "agent() takes an array of strings as its option disallowedTools, such as ['Write', 'Bash(rm:*)']")
+			return nil, Errorf(ErrInvalidArgument, "agent() takes an array of strings as its option %s, such as ['Bash(rm:*)']", option)
 		}
 		tools = append(tools, strings.Clone(wtf8.Unquote(tool.Raw)))
 	}
@@ -72,15 +83,17 @@ func readTools(value gjson.Result) (tools []string, err error) {
 }
 
 func (r *Run) readString(c *call, option string, value gjson.Result) error {
-	if value.Type != gjson.String {
+	var text string
+	switch {
+	case value.Type == gjson.String:
+		text = strings.Clone(wtf8.Unquote(value.Raw))
+	case value.Type == gjson.Number && r.rules.lenient:
+		text = strings.Clone(value.Raw)
+	default:
 		return Errorf(ErrInvalidArgument, "agent() takes a string as its option %s", option)
 	}
-	text := strings.Clone(wtf8.Unquote(value.Raw))
 	if len(text) > r.limits.OutputBytes {
 		return Errorf(ErrOutputLimit, "the option %s of agent() is over the limit of %d bytes", option, r.limits.OutputBytes)
-	}
-	if text == "inherit" && r.rules.lenient && (option == "model" || option == "effort") {
-		return nil
 	}
 	switch req := &c.request; option {
 	case "label":
@@ -118,6 +131,8 @@ func (has Capabilities) Check(req AgentRequest) error {
 		option = "isolation"
 	case len(req.DisallowedTools) > 0 && !has.DisallowedTools:
 		option = "disallowedTools"
+	case req.CommandClamp != nil && !has.DisallowedTools:
+		option = "bashCommandClamp"
 	default:
 		return nil
 	}

@@ -52,7 +52,7 @@ type Capabilities struct {
 	Effort           bool // honours AgentRequest.Effort
 	AgentType        bool // honours AgentRequest.AgentType
 	Worktree         bool // honours AgentRequest.Worktree
-	DisallowedTools  bool // enforces AgentRequest.DisallowedTools
+	DisallowedTools  bool // enforces AgentRequest.DisallowedTools and CommandClamp
 	ReadOnly         bool // children can change nothing
 	Web              bool // children can reach the web; any that are not ReadOnly may
 }
@@ -77,7 +77,10 @@ type AgentRequest struct {
 	// DisallowedTools are tools that the child must not have, as Claude Code
 	// names them: Write, say, or Bash(rm:*).
 	DisallowedTools []string
-	Options         json.RawMessage // the options as the script wrote them, or nil
+	// CommandClamp, unless it is nil, holds the child's commands to these rules,
+	// such as Bash(go test:*). It is the option bashCommandClamp.
+	CommandClamp []string
+	Options      json.RawMessage // the options as the script wrote them, or nil
 
 	// OnUsage, OnNote and OnLimit receive what ReportUsage, Note and WaitOut are given.
 	OnUsage func(Usage)

@@ -62,8 +62,8 @@ func (p *replay) delivering(c *call) {
 
 func (p *replay) keyOf(req *AgentRequest, identity string) string {
 	what := digest(identity, req.Parent.Dir, req.Prompt, string(req.Schema), req.Effort, req.AgentType, strconv.FormatBool(req.Worktree))
-	if len(req.DisallowedTools) > 0 {
-		what = digest(what, digest(req.DisallowedTools...))
+	if len(req.DisallowedTools) > 0 || req.CommandClamp != nil {
+		what = digest(what, digest(req.DisallowedTools...), digest(req.CommandClamp...))
 	}
 	if p.equal == nil {
 		p.equal = map[string]int{}

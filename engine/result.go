@@ -29,6 +29,11 @@ type Result struct {
 	AgentsReplayed int
 	// Failures lists the children that failed, by Seq.
 	Failures []Failure
+	// Errors lists what was thrown in the items of parallel() and pipeline(), and
+	// the rejections that nothing handled. It has at most 50 entries and a count of the rest.
+	Errors []LostError
+	// Dropped counts the calls that the script returned without waiting for. A note gives the likely cause.
+	Dropped int
 	// Notes are things that the holder should know of, such as a kept worktree.
 	Notes []string
 
@@ -41,6 +46,10 @@ type Result struct {
 	// PeakMemory is the most bytes that the run was charged for at once.
 	PeakMemory int64
 }
+
+// Lost reports whether the run lost an agent or an item, so that even a value
+// that it completed with may lack something.
+func (r Result) Lost() bool { return len(r.Failures)+len(r.Errors)+r.Dropped > 0 }
 
 // Failure is a child that did not complete.
 type Failure struct {

@@ -54,6 +54,7 @@ type Run struct {
 	schemas    map[string]*schema.Schema
 	ignored    []string         // the unknown options that have been noted
 	causes     map[string]error // of the providers' faults, by message
+	lost       lostErrors
 	replay     replay
 	idle       *time.Timer
 
@@ -72,14 +73,14 @@ type Run struct {
 
 // A unit is the script, or one workflow that it called.
 type unit struct {
-	name  string
-	phase *string
+	name, source string
+	phase        *string
 }
 
 func newRun(ctx context.Context, e *Engine, req *Request, rules *rules, limits Limits) *Run {
 	r := &Run{
 		engine: e, id: req.ID, meta: req.Meta.clone(), parent: req.Parent, rules: rules, limits: limits,
-		budget: req.TokenBudget, workflows: req.Workflows, units: make([]unit, 1),
+		budget: req.TokenBudget, workflows: req.Workflows, units: []unit{{source: req.Script}},
 		done: make(chan struct{}), quiet: make(chan struct{}), wake: make(chan struct{}, 1),
 	}
 	if r.id == "" {
@@ -220,11 +221,13 @@ func (r *Run) settle() {
 	res := Result{StopReason: Completed, Value: json.RawMessage("null")}
 	if fault := r.verdict(); fault == nil {
 		res.Value = r.script.Result()
+		r.reportDropped(&res)
 	} else if res.Err, res.StopReason = fault, Errored; fault.Code == ErrCancelled {
 		res.StopReason = Cancelled
 	}
 	res.AgentsStarted, res.AgentsReplayed, res.CPUTime = r.admitted, r.replay.count, r.meter.total
 	res.PeakMemory = r.release()
+	res.Errors = r.lost // only now, as closing the script reports its last rejections
 
 	r.mu.Lock()
 	r.settled = true
@@ -236,7 +239,10 @@ func (r *Run) settle() {
 	}
 	r.queue, r.inLine, r.started, r.answered = nil, nil, nil, nil
 	r.tally.fill(&res)
-	r.events.emit(Event{Type: EventEnd, StopReason: res.StopReason, AgentsStarted: res.AgentsStarted, Usage: res.Usage})
+	r.events.emit(Event{
+		Type: EventEnd, StopReason: res.StopReason, AgentsStarted: res.AgentsStarted, Usage: res.Usage,
+		Errors: slices.Clone(res.Errors), Dropped: res.Dropped,
+	})
 	r.mu.Unlock()
 
 	r.result = res
@@ -251,6 +257,6 @@ func (r *Run) release() int64 {
 		r.script.Close()
 	}
 	r.script, r.args, r.held, r.nestings, r.schemas = nil, nil, nil, nil, nil
-	r.replay.unmatched, r.replay.ready = nil, nil
+	r.units, r.replay.unmatched, r.replay.ready = nil, nil, nil
 	return r.account.Close()
 }

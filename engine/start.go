@@ -76,7 +76,7 @@ func (e *Engine) open(ctx context.Context, req *Request) (*Run, error) {
 	err = r.meter.stretch(func() (err error) {
 		r.script, err = e.world.Open(req.Script, scriptHost{r}, bridge.Config{
 			Rules: rules.Rules, MaxItems: limits.MaxItems, OutputBytes: limits.OutputBytes,
-			MaxGrowth: limits.Memory, TokenBudget: req.TokenBudget,
+			MaxGrowth: limits.Memory, TokenBudget: req.TokenBudget, OnLoss: r.lose,
 		})
 		return err
 	})

@@ -15,26 +15,9 @@ type tally struct {
 	repeats  map[string]int // how often each note was made
 }
 
-// maxModels bounds the list of usage by model. Further ones count as unknown.
-const maxModels = 64
-
 func (t *tally) spend(u Usage) {
 	t.usage = t.usage.Add(u)
-	t.byModel = addByModel(t.byModel, u)
-}
-
-func addByModel(list []Usage, u Usage) []Usage {
-	i, found := slices.BinarySearchFunc(list, u.Model, func(other Usage, model string) int { return cmp.Compare(other.Model, model) })
-	switch {
-	case found:
-		list[i] = list[i].Add(u)
-	case len(list) >= maxModels && u.Model != "":
-		u.Model = ""
-		return addByModel(list, u)
-	case u != Usage{}:
-		list = slices.Insert(list, i, u)
-	}
-	return list
+	t.byModel = AddByModel(t.byModel, u)
 }
 
 // note keeps a message, or counts it again. It reports false if it has no room.

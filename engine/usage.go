@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"strconv"
 )
 
@@ -36,6 +38,25 @@ func (u Usage) Add(v Usage) Usage {
 	u.CachedTokens += v.CachedTokens
 	u.Cost += v.Cost
 	return u
+}
+
+// AddByModel adds to a list that has one entry for each model, in the order of
+// their names. Past 64 models, further ones count as unknown.
+func AddByModel(list []Usage, more ...Usage) []Usage {
+	const maxModels = 64
+	for _, u := range more {
+		i, found := slices.BinarySearchFunc(list, u.Model, func(other Usage, model string) int { return cmp.Compare(other.Model, model) })
+		switch {
+		case found:
+			list[i] = list[i].Add(u)
+		case len(list) >= maxModels && u.Model != "":
+			u.Model = ""
+			list = AddByModel(list, u)
+		case u != Usage{}:
+			list = slices.Insert(list, i, u)
+		}
+	}
+	return list
 }
 
 // Beyond returns what u has more than earlier. It turns a running total into

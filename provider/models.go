@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -38,12 +39,12 @@ func (m Models) Resolve(name string) (string, error) {
 	if name == "" || slices.Contains(names, name) {
 		return name, nil
 	}
-	if len(names) == 0 {
-		return "", engine.Errorf(engine.ErrUnsupportedOption,
-			"model %.80q is not allowed: the host lists no models or aliases, so leave the option out", name)
+	advice := "leave the option out"
+	if len(names) > 0 {
+		advice = fmt.Sprintf("use one of %q, or leave the option out", names)
 	}
 	return "", engine.Errorf(engine.ErrUnsupportedOption,
-		"model %.80q is not allowed; use one of %q, or leave the option out", name, names)
+		"model %.80q is not allowed; %s. To allow it, add it to the provider's aliases or allow_models in the configuration", name, advice)
 }
 
 func (m Models) names() []string {

@@ -9,3 +9,11 @@ type Preflighter interface {
 	// It calls no model.
 	Preflight(req engine.AgentRequest) error
 }
+
+// Preflight judges req as p would. A provider that is no [Preflighter] has no objection.
+func Preflight(p engine.Provider, req engine.AgentRequest) error {
+	if judge, ok := p.(Preflighter); ok {
+		return judge.Preflight(req)
+	}
+	return nil
+}

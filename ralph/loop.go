@@ -143,6 +143,7 @@ func (l *loop) add(res engine.Result) {
 	l.res.AgentsReplayed += res.AgentsReplayed
 	l.res.Notes = append(l.res.Notes, res.Notes...)
 	l.res.Usage = l.res.Usage.Add(res.Usage)
+	l.res.UsageByModel = engine.AddByModel(l.res.UsageByModel, res.UsageByModel...)
 	l.res.CPUTime += res.CPUTime
 	l.res.PeakMemory = max(l.res.PeakMemory, res.PeakMemory)
 }

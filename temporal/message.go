@@ -38,6 +38,7 @@ type choice struct {
 	Worktree  bool `json:"worktree,omitzero"`
 
 	DisallowedTools []string `json:"disallowedTools,omitzero"`
+	CommandClamp    []string `json:"commandClamp,omitzero"`
 }
 
 // A promise is the capabilities that no single call shows a need for.
@@ -47,7 +48,7 @@ type promise struct {
 }
 
 func choiceOf(req engine.AgentRequest) choice {
-	return choice{text(req.Provider), text(req.Model), text(req.Effort), text(req.AgentType), req.Worktree, req.DisallowedTools}
+	return choice{text(req.Provider), text(req.Model), text(req.Effort), text(req.AgentType), req.Worktree, req.DisallowedTools, req.CommandClamp}
 }
 
 func requestOf(req engine.AgentRequest) request {
@@ -65,7 +66,7 @@ func (r request) in(dir string) engine.AgentRequest {
 		Prompt: string(r.Prompt), Label: string(r.Label), Phase: string(r.Phase),
 		Schema: r.Schema.rawJSON(), Options: r.Options.rawJSON(),
 		Provider: string(r.Provider), Model: string(r.Model), Effort: string(r.Effort), AgentType: string(r.AgentType), Worktree: r.Worktree,
-		DisallowedTools: r.DisallowedTools,
+		DisallowedTools: r.DisallowedTools, CommandClamp: r.CommandClamp,
 	}
 }
 

@@ -508,3 +508,34 @@ func TestBadConfig(t *testing.T) {
 		assert.Error(t, err, "%+v", cfg)
 	}
 }
+
+func TestUsageLimitsReachTheHost(t *testing.T) {
+	for name, c := range map[string]struct {
+		wait   time.Duration
+		starts int
+	}{"a short one keeps the agent": {30 * time.Second, 1}, "a long one frees the worker": {20 * time.Minute, 2}} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, func(t *testing.T, s *fakeServer) {
+				met := engine.UsageLimit{Until: time.Now().Add(c.wait).UTC(), Message: "later"}
+				starts := 0
+				s.worker(WorkerConfig{Provider: engine.ProviderFunc(func(ctx context.Context, req engine.AgentRequest) (engine.AgentResult, error) {
+					if starts++; time.Now().Before(met.Until) {
+						if err := req.WaitOut(ctx, met); err != nil {
+							return engine.AgentResult{}, err
+						}
+					}
+					return engine.AgentResult{Text: "done"}, nil
+				})})
+				heard, req := make(chan engine.UsageLimit, 1), anyCall
+				req.OnLimit = func(ctx context.Context, l engine.UsageLimit) error {
+					heard <- l
+					sleep(ctx, time.Until(l.Until))
+					return nil
+				}
+				assert.Equal(t, "done", s.host().call(req).wait().result.Text)
+				assert.Equal(t, met, <-heard)
+				assert.Equal(t, c.starts, starts)
+			})
+		})
+	}
+}

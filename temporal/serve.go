@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/sdk/converter"
 
 	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/internal/capacity"
 )
 
 // Why a worker stops a child. An interruption is no fault of the child's or wish of the host's.
@@ -105,7 +106,7 @@ func (w *Worker) runChild(l *lease, req engine.AgentRequest) outcome {
 }
 
 func (w *Worker) startAndWait(ctx context.Context, req engine.AgentRequest, started func()) (engine.AgentResult, error) {
-	child, err := w.cfg.Provider.Start(ctx, req)
+	child, err := w.cfg.Provider.Start(capacity.WithAgent(ctx, req.Parent.Tenant, nil), req)
 	if err != nil {
 		return engine.AgentResult{}, err
 	}

@@ -39,7 +39,7 @@ func TestFormat(t *testing.T) {
 	call := request{
 		Host: "host", RunID: "run", Seq: 2, Parent: "cli", Tenant: "acme",
 		Prompt: "a\x00\xed\xa0\x80", Label: "label", Phase: "phase", Schema: `{"type":"object"}`, Options: `{"label":"label"}`,
-		choice: choice{"openai", "small", "low", "Explore", true, nil}, Promised: promise{true, true},
+		choice: choice{"openai", "small", "low", "Explore", true, nil, nil}, Promised: promise{true, true},
 	}
 	fleet := description{capabilities(everything), true, true, 2093056, "hash", refusal}
 	end := outcome{Fault: refusal, Interrupted: "was shut down", Text: "text", Value: `{"z":1}`, Failure: "error", Message: "why"}
@@ -53,7 +53,7 @@ func TestFormat(t *testing.T) {
 	}
 	pinAll(1)
 
-	call.DisallowedTools = []string{"Write"}
+	call.DisallowedTools, call.CommandClamp = []string{"Write"}, []string{}
 	fleet.Capabilities.DisallowedTools, fleet.Capabilities.ReadOnly, fleet.Capabilities.Web = true, true, true
 	report.Usage.CachedTokens, report.Usage.Cost, report.Usage.Model = 3, engine.Dollars(0.25), "small"
 	report.Limit = limit{time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC), "slow down"}

@@ -32,7 +32,8 @@ func (c Config) describeWorkflow() string {
 	var m manual
 	m.add("Run a JavaScript script that coordinates many agents, and wait for its result. Use it only when the person asks for a workflow.\n\n")
 	m.addIf(claudeCode, "Open the script with `export const meta = {name: '...', description: '...'}`, a plain literal. The rest ")
-	m.addIf(!claudeCode, "Give meta as its own argument, with no `export` in the script. The script ")
+	m.addIf(!claudeCode && !c.DetectDialect, "Give meta as its own argument, with no `export` in the script. The script ")
+	m.addIf(!claudeCode && c.DetectDialect, "Give meta as its own argument. The script ")
 	m.add(`is the body of an async function in plain JavaScript: use await, and return JSON data. Its globals:
 - agent(prompt, options?) starts one agent and resolves to its final text, or to null if it failed. `)
 	m.addIf(!can.InheritsContext, "An agent sees none of this conversation, so its prompt must stand alone. ")
@@ -43,7 +44,7 @@ func (c Config) describeWorkflow() string {
 - phase(title) groups the agents that follow; log(message) reports progress.
 - args is the args argument.
 Both pipeline and parallel keep positions. An item whose function throws becomes null, so check for null. Misusing a global or exceeding a limit fails the whole run.
-There are no files, network, timers, modules or Intl: agents do the work. Await every agent before returning.
+There are no files, network, timers or modules: agents do the work. Await every agent before returning.
 At most %d agents run at once (the rest queue), and %d in all.
 
 Example:
@@ -58,7 +59,9 @@ return {notes: notes.filter(Boolean), failed: notes.filter((n) => n === null).le
 	m.addIf(claudeCode && can.Effort, "; effort, such as 'low' or 'high'")
 	m.addIf(claudeCode && can.AgentType, "; agentType, which is 'general-purpose', the read-only 'Explore', or one defined in .claude/agents")
 	m.addIf(claudeCode && can.Worktree, "; isolation: 'worktree', for a git worktree of its own, kept only if changed")
-	m.add(". Any other option is an error.\n")
+	m.addIf(claudeCode, ". Any other option is ignored.\n")
+	m.addIf(!claudeCode, ". Any other option is an error.\n")
+	m.addIf(!claudeCode && c.DetectDialect, "A Claude Code workflow, which opens with `export const meta`, runs as it would there, and needs no meta argument.\n")
 	m.addIf(!can.StructuredOutput, "These agents cannot be given a schema.\n")
 	m.addIf(can.StructuredOutput && !claudeCode, "A schema may use only: type (one name, never a list), properties, required, "+
 		"additionalProperties (a boolean), items, enum and const (beside a scalar type), oneOf (without type), title, description, default and examples.\n")
@@ -72,7 +75,7 @@ return {notes: notes.filter(Boolean), failed: notes.filter((n) => n === null).le
 		"%s of script; %s of args; %s for a prompt, the result, or all logs together; %v for one agent, which then gives null. ",
 		limits.MaxItems, limits.CPUStretch, limits.CPUTime, size(limits.Memory),
 		size(limits.ScriptBytes), size(limits.ArgsBytes), size(limits.OutputBytes), limits.AgentTimeout)
-	m.add("The answer lists failed agents with their causes, and is cut at %d characters, so return a digest.", c.MaxResultChars)
+	m.add("The answer lists failed agents and errors thrown in items, and is cut at %d characters, so return a digest.", c.MaxResultChars)
 	c.describeRun(&m)
 	return m.String()
 }

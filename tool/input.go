@@ -78,23 +78,43 @@ func (in *input) count(name string) int64 {
 	if value.Type == gjson.Number && value.Num >= 1 && value.Num <= maxSafeInteger && value.Num == math.Trunc(value.Num) {
 		return int64(value.Num)
 	}
-	if value.Exists() {
+	if value.Type != gjson.Null {
 		in.complain("%s must be a whole number from 1 up, not %.40s", name, value.Raw)
 	}
 	return 0
 }
 
-// data reads any JSON, taking the JSON text of an object for that object, since
-// models often send one so.
+// data reads any JSON. Models often send a value as its JSON text, so a string
+// that is JSON stands for that value.
 func (in *input) data(name string) gjson.Result {
 	value := in.take(name)
-	if value.Type != gjson.String || !strings.HasPrefix(strings.TrimSpace(value.Str), "{") {
+	if value.Type != gjson.String {
 		return value
 	}
 	if text := escapeSurrogates(wtf8.Unquote(value.Raw)); validJSON(text) {
 		return gjson.ParseBytes(bytes.TrimSpace(text))
 	}
 	return value
+}
+
+// withoutNulls drops the null members of meta and of its phases, which is how
+// some clients leave out what is optional.
+func withoutNulls(value gjson.Result, depth int) string {
+	if value.Type != gjson.JSON || depth == 0 {
+		return value.Raw
+	}
+	var members []string
+	for key, member := range value.ForEach {
+		if value.IsArray() {
+			members = append(members, withoutNulls(member, depth-1))
+		} else if member.Type != gjson.Null {
+			members = append(members, key.Raw+":"+withoutNulls(member, depth-1))
+		}
+	}
+	if value.IsArray() {
+		return "[" + strings.Join(members, ",") + "]"
+	}
+	return "{" + strings.Join(members, ",") + "}"
 }
 
 // escapeSurrogates makes JSON or JavaScript text UTF-8, by spelling its lone
@@ -124,6 +144,7 @@ func (in *input) budget(hosts int64) int64 {
 
 // unknown lists the fields that nothing has read, or gives "".
 func (in *input) unknown() string {
+	maps.DeleteFunc(in.fields, func(_ string, value gjson.Result) bool { return value.Type == gjson.Null })
 	if len(in.fields) == 0 {
 		return ""
 	}

@@ -30,7 +30,7 @@ func TestRalphReportsAClaimAsAClaim(t *testing.T) {
 
 func TestRalphRefusesBadRoundCaps(t *testing.T) {
 	h := tooltest.New(t)
-	for _, rounds := range []string{"0", "-0", "-1", "1.5", `"3"`, "null", "true", "257", "1e300"} {
+	for _, rounds := range []string{"0", "-0", "-1", "1.5", `"3"`, "true", "257", "1e300"} {
 		res := ralph(t, h.Config, `{"objective":"ship","maxRounds":`+rounds+`}`)
 		assert.ErrorIs(t, res.Run.Err, engine.ErrInvalidArgument)
 		assert.Regexp(t, "maxRounds.*"+rounds, res.Text)

@@ -3,11 +3,11 @@ package tool
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/chars"
+	"github.com/corral-run/corral/internal/jsontext"
 )
 
 // What agents say of themselves is bounded, so that it cannot crowd out the result.
@@ -63,19 +63,31 @@ func fit(text string, maxChars int) string {
 // details is all of a result but its value. Some clients show the model only
 // the structured form, so whatever the text says is here too.
 type details struct {
-	RunID          string           `json:"runId"`
-	AgentsStarted  int              `json:"agentsStarted"`
-	AgentsReplayed int              `json:"agentsReplayed,omitzero"`
-	AgentsFailed   int              `json:"agentsFailed,omitzero"`
-	Failures       []engine.Failure `json:"failures,omitzero"`
-	Usage          engine.Usage     `json:"usage,omitzero"`
-	Notes          []string         `json:"notes,omitzero"`
+	RunID          string             `json:"runId"`
+	AgentsStarted  int                `json:"agentsStarted"`
+	AgentsReplayed int                `json:"agentsReplayed,omitzero"`
+	AgentsFailed   int                `json:"agentsFailed,omitzero"`
+	Failures       []engine.Failure   `json:"failures,omitzero"`
+	Errors         []engine.LostError `json:"errors,omitzero"`
+	Dropped        int                `json:"dropped,omitzero"`
+	Usage          engine.Usage       `json:"usage,omitzero"`
+	Notes          []string           `json:"notes,omitzero"`
 }
 
 func detailsOf(fin Finished) details {
 	d := details{
 		RunID: fin.RunID, AgentsStarted: fin.AgentsStarted, AgentsReplayed: fin.AgentsReplayed,
-		AgentsFailed: len(fin.Failures), Usage: fin.Usage,
+		AgentsFailed: len(fin.Failures), Dropped: fin.Dropped, Usage: fin.Usage,
+	}
+	for i, e := range fin.Errors {
+		if i > maxListed {
+			d.Errors[maxListed].Count += e.Count
+			continue
+		}
+		if e.Message = oneLine(e.Message, maxCauseChars); i == maxListed {
+			e = engine.LostError{Kind: engine.LostOthers, Count: e.Count}
+		}
+		d.Errors = append(d.Errors, e)
 	}
 	for _, f := range fin.Failures[:min(len(fin.Failures), maxListed)] {
 		f.Label, f.Message = oneLine(f.Label, maxLabelChars), oneLine(f.Message, maxCauseChars)
@@ -113,10 +125,19 @@ func (d details) writeTo(text *strings.Builder, stop engine.StopReason) {
 	if d.AgentsFailed > 0 {
 		fmt.Fprintf(text, ", %d failed", d.AgentsFailed)
 	}
+	if d.Dropped > 0 {
+		fmt.Fprintf(text, ", %d dropped", d.Dropped)
+	}
 	if d.Usage.Total() > 0 {
 		fmt.Fprintf(text, ". Tokens: %d in, %d out", d.Usage.InputTokens, d.Usage.OutputTokens)
 	}
+	if d.Usage.Cost > 0 {
+		fmt.Fprintf(text, ", costing %v", d.Usage.Cost)
+	}
 	text.WriteString(".\n")
+	for _, e := range d.Errors {
+		fmt.Fprintf(text, "- Lost: %v\n", e)
+	}
 	for _, f := range d.Failures {
 		fmt.Fprintf(text, "- Agent %d (%s) failed: %s\n", f.Seq, f.Label, strings.TrimSuffix(string(f.Reason)+": "+f.Message, ": "))
 	}
@@ -130,6 +151,5 @@ func (d details) writeTo(text *strings.Builder, stop engine.StopReason) {
 
 // withResult splices the value in, since encoding it again would respell it.
 func (d details) withResult(value json.RawMessage) json.RawMessage {
-	head, _ := json.Marshal(d) // strings and integers cannot fail
-	return slices.Concat(head[:len(head)-1], []byte(`,"result":`), value, []byte("}"))
+	return jsontext.With(jsontext.Marshal(d), "result", value)
 }

@@ -94,7 +94,12 @@ func (r Runner) run(h hookup, opts RunOptions, play func(hookup) (Finished, erro
 		h.onEvent = both(recorder.OnEvent, h.onEvent)
 	}
 
+	recorded := answers != nil && answers.Len() > 0
 	fin, err := play(h)
+	if recorded && fin.AgentsStarted > 0 && fin.AgentsReplayed == 0 {
+		fin.Notes = append(fin.Notes, fmt.Sprintf("nothing of run %s was reused: its first calls were not the same. A call is reused only if its prompt "+
+			"and options, the provider, model, permissions and directory, and all that led to it are unchanged", opts.ResumeFrom))
+	}
 	fin.RunID = h.id
 	if answers != nil {
 		fin.Resumable = answers.Len() > 0

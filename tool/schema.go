@@ -55,6 +55,11 @@ func (c Config) workflowInput() json.RawMessage {
 		args = node{Description: "The script's args: any JSON."}
 		required = []string{"script"}
 	}
+	if c.DetectDialect && c.Dialect != engine.ClaudeCode {
+		meta.Description = "Required, unless the script opens with `export const meta`."
+		args = node{Description: "The script's args: an object, or any JSON for a script with that header."}
+		required = []string{"script"}
+	}
 	props := properties{"script": script, "meta": meta, "args": args}
 	if c.Workflows != nil {
 		props["name"] = text("A saved workflow to run, instead of script and meta.")
@@ -97,7 +102,11 @@ func outputSchema(result string) json.RawMessage {
 		"failures": list("The first of them.", object(properties{
 			"seq": integer(""), "label": text(""), "reason": text(""), "message": text(""),
 		})),
-		"usage": object(properties{"inputTokens": integer(""), "outputTokens": integer("")}),
-		"notes": list("", text("")),
+		"errors": list("What items threw, which made them null, and unhandled rejections.", object(properties{
+			"kind": text(""), "message": text(""), "line": integer(""), "count": integer(""),
+		})),
+		"dropped": integer("How many calls the script did not wait for."),
+		"usage":   object(properties{"inputTokens": integer(""), "outputTokens": integer("")}),
+		"notes":   list("", text("")),
 	}, "runId", "agentsStarted", "result").json()
 }

@@ -67,6 +67,8 @@ type Config struct {
 
 	// Dialect is the one that the workflow tool teaches and runs.
 	Dialect engine.Dialect
+	// DetectDialect also runs a script that opens with Claude Code's header, in that dialect.
+	DetectDialect bool
 	// Workflows, if set, lets a call or a script name a saved workflow.
 	Workflows engine.Resolver
 	// MaxResultChars bounds the workflow tool's text, in UTF-16 units: 50,000.

@@ -5,10 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/internal/header"
 )
 
 // Workflow returns the tool that runs a script of the model's.
@@ -30,10 +32,10 @@ func (c Config) runWorkflow(ctx context.Context, call Call) (Finished, error) {
 	if err != nil {
 		return Finished{}, err
 	}
-	script, name, meta := in.text("script"), in.text("name"), in.data("meta")
+	script, name, meta, args := in.text("script"), in.text("name"), in.data("meta"), in.data("args")
 	req := engine.Request{
-		Args: c.readArgs(in), TokenBudget: in.budget(c.TokenBudget),
-		Parent: c.Parent, Route: c.Route, Limits: c.Limits, Workflows: c.Workflows, OnEvent: call.OnEvent,
+		TokenBudget: in.budget(c.TokenBudget),
+		Parent:      c.Parent, Route: c.Route, Limits: c.Limits, Workflows: c.Workflows, OnEvent: call.OnEvent,
 	}
 	opts := RunOptions{ResumeFrom: in.text("resumeFromRunId"), Nested: call.Nested}
 	switch {
@@ -43,6 +45,17 @@ func (c Config) runWorkflow(ctx context.Context, call Call) (Finished, error) {
 		in.complain("name runs a saved workflow, so it cannot go with script or meta")
 	case name == "" && script == "":
 		in.complain("script is required")
+	}
+	dialect := c.Dialect
+	if c.DetectDialect && (name != "" || header.Present(strings.TrimPrefix(script, "\ufeff"))) {
+		dialect = engine.ClaudeCode
+	}
+	switch {
+	case args.Type == gjson.Null:
+	case args.IsObject() || dialect == engine.ClaudeCode:
+		req.Args = json.RawMessage(args.Raw)
+	default:
+		in.complain(`args must be an object; put anything else under a key, as in {"items": [...]}`)
 	}
 	if unknown := in.unknown(); unknown != "" {
 		in.complain("unknown arguments %s", unknown)
@@ -55,24 +68,13 @@ func (c Config) runWorkflow(ctx context.Context, call Call) (Finished, error) {
 	if name != "" {
 		w, err = c.saved(ctx, name)
 	} else {
-		w, err = c.inline(script, meta)
+		w, err = inline(script, meta, dialect)
 	}
 	if err != nil {
 		return Finished{}, err
 	}
 	req.Meta, req.Script, req.Dialect = w.Meta, w.Script, w.Dialect
 	return c.Runner.Workflow(ctx, req, opts)
-}
-
-func (c Config) readArgs(in *input) json.RawMessage {
-	args := in.data("args")
-	switch {
-	case args.IsObject(), args.Exists() && c.Dialect == engine.ClaudeCode:
-		return json.RawMessage(args.Raw)
-	case args.Type != gjson.Null:
-		in.complain(`args must be an object; put anything else under a key, as in {"items": [...]}`)
-	}
-	return nil
 }
 
 func (c Config) saved(ctx context.Context, name string) (engine.Workflow, error) {
@@ -85,9 +87,9 @@ func (c Config) saved(ctx context.Context, name string) (engine.Workflow, error)
 
 // inline makes a workflow of a script, whose meta is beside it or, in the Claude
 // Code dialect, in its header. Given both, the one beside it wins.
-func (c Config) inline(script string, meta gjson.Result) (w engine.Workflow, err error) {
+func inline(script string, meta gjson.Result, dialect engine.Dialect) (w engine.Workflow, err error) {
 	switch {
-	case c.Dialect == engine.ClaudeCode:
+	case dialect == engine.ClaudeCode:
 		w, err = engine.Load("workflow", escapeSurrogates(script))
 	case meta.Type == gjson.Null:
 		err = engine.Errorf(engine.ErrMetaInvalid,
@@ -96,8 +98,8 @@ func (c Config) inline(script string, meta gjson.Result) (w engine.Workflow, err
 		w.Script = script
 	}
 	if err == nil && meta.Type != gjson.Null {
-		w.Meta, err = engine.ParseMeta([]byte(meta.Raw), c.Dialect)
+		w.Meta, err = engine.ParseMeta([]byte(withoutNulls(meta, 3)), dialect)
 	}
-	w.Dialect = c.Dialect
+	w.Dialect = dialect
 	return w, err
 }

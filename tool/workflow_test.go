@@ -178,3 +178,29 @@ func FuzzInput(f *testing.F) {
 		}
 	})
 }
+
+func TestNullIsAbsent(t *testing.T) {
+	cfg := tooltest.New(t).Config
+	assert.Equal(t, "1", value(t, workflow(t, cfg, []byte(`{"script": "return 1", "name": null, "tokenBudget": null, "other": null,
+		"meta": {"name": "n", "description": "d", "whenToUse": null, "phases": [{"title": "t", "model": null}]}}`))))
+	res := tool.Ralph(cfg).Call(t.Context(), tool.Call{Input: []byte(`{"objective": "go", "maxRounds": null}`)})
+	assert.False(t, res.IsError, res.Text)
+}
+
+func TestTheHeaderCanChooseTheDialect(t *testing.T) {
+	cfg := tooltest.New(t).Config
+	cfg.DetectDialect = true
+	const headed = `{"script": "\ufeff// top\nexport const meta = {name: 'n', description: 'd'}\nreturn [typeof budget, args ?? 'none']", "args": %s}`
+	for given, want := range map[string]string{`"[1]"`: `[1]`, `"2"`: `2`, `"\"x\""`: `"x"`, `"two words"`: `"two words"`, `"[1"`: `"[1"`, `null`: `"none"`} {
+		assert.Equal(t, `["object",`+want+`]`, value(t, workflow(t, cfg, fmt.Appendf(nil, headed, given))))
+	}
+	assert.Equal(t, `"undefined"`, value(t, workflow(t, cfg, input("return typeof budget"))))
+	assert.Contains(t, workflow(t, cfg, input("return 1", `"args":"[1]"`)).Text, "args must be an object")
+}
+
+func TestLossesAreInTheTextAndTheStructure(t *testing.T) {
+	res := workflow(t, tooltest.New(t).Config, input("agent('wait'); return pipeline([1, 2], () => { throw new Error('<b>') })"))
+	assert.Equal(t, "[null,null]", value(t, res))
+	assert.Contains(t, res.Text, "1 dropped.\n- Lost: 2 items of pipeline() became null: line 1: Error: <b>\n")
+	assert.Contains(t, string(res.Structured), `"errors":[{"kind":"pipeline","message":"Error: <b>","line":1,"count":2}],"dropped":1`)
+}

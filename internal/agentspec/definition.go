@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/corral-run/corral/internal/workspace"
-	"github.com/corral-run/corral/provider"
 )
 
 const maxDefinitionBytes = 100 << 10
@@ -18,50 +16,41 @@ const maxDefinitionBytes = 100 << 10
 // Definition is an agent type.
 type Definition struct {
 	Name, Model, Effort, Instructions string
-	// Permissions are the most that it wants. The host's still apply.
-	Permissions provider.Permissions
-	Worktree    bool
+	Worktree                          bool
+	// Tools are the most that it wants, or nil for all. The host's permissions still apply.
+	Tools           []string
+	DisallowedTools []string
+	ReadOnly        bool
 }
 
 // parseDefinition reads Markdown with YAML front matter, as Claude Code saves subagents.
 func parseDefinition(text string) (Definition, error) {
-	if len(text) > maxDefinitionBytes {
+	switch {
+	case len(text) > maxDefinitionBytes:
 		return Definition{}, fmt.Errorf("it is over %d KiB", maxDefinitionBytes>>10)
+	case strings.Contains(text, "\x00"):
+		return Definition{}, errors.New("it is binary or UTF-16; save it as UTF-8")
 	}
 	fields, body, err := splitFrontMatter(text)
 	if err != nil {
 		return Definition{}, err
 	}
-	def := Definition{
-		Name:         fields.text("name"),
-		Model:        fields.text("model"),
-		Effort:       fields.text("effort"),
-		Worktree:     fields.text("isolation") == "worktree",
-		Instructions: body,
-	}
-	if def.Model == "inherit" {
-		def.Model = ""
-	}
-	if fields.text("permissionMode") != "plan" {
-		allowed, denied := fields.tools("tools"), fields.tools("disallowedTools")
-		def.Permissions = provider.Permissions{
-			Write: grants(allowed, denied, "write", "edit", "multiedit"),
-			Shell: grants(allowed, denied, "bash"),
+	setting := func(key string) string {
+		if value := fields.text(key); value != "inherit" {
+			return value
 		}
+		return ""
 	}
-	return def, fields.err
-}
-
-// grants reports whether one of the tools is allowed and none is denied. A rule
-// for part of a tool, such as Bash(git:*), cannot be enforced here: it allows
-// nothing and denies everything.
-func grants(allowed, denied []string, tools ...string) bool {
-	isTool := func(rule string) bool { return rule == "*" || slices.Contains(tools, rule) }
-	touchesTool := func(rule string) bool {
-		name, _, _ := strings.Cut(rule, "(")
-		return isTool(name)
-	}
-	return (allowed == nil || slices.ContainsFunc(allowed, isTool)) && !slices.ContainsFunc(denied, touchesTool)
+	return Definition{
+		Name:            fields.text("name"),
+		Model:           setting("model"),
+		Effort:          setting("effort"),
+		Instructions:    body,
+		Worktree:        fields.text("isolation") == "worktree",
+		Tools:           splitRules(fields.values("tools")),
+		DisallowedTools: splitRules(fields.values("disallowedTools")),
+		ReadOnly:        fields.text("permissionMode") == "plan",
+	}, fields.err
 }
 
 // frontMatter holds the lines of each field. They are parsed field by field,
@@ -130,22 +119,4 @@ func (f *frontMatter) values(key string) []string {
 
 func (f *frontMatter) text(key string) string {
 	return strings.TrimSpace(strings.Join(f.values(key), " "))
-}
-
-// tools returns a field's rules in lower case, or nil if it is absent.
-func (f *frontMatter) tools(key string) []string {
-	values := f.values(key)
-	if values == nil {
-		return nil
-	}
-	depth := 0
-	return strings.FieldsFunc(strings.ToLower(strings.Join(values, ",")), func(r rune) bool {
-		switch r {
-		case '(':
-			depth++
-		case ')':
-			depth--
-		}
-		return depth == 0 && (r == ',' || unicode.IsSpace(r))
-	})
 }

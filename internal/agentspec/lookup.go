@@ -5,92 +5,70 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/workspace"
+	"github.com/corral-run/corral/internal/claudedir"
 	"github.com/corral-run/corral/provider"
 )
 
-const (
-	definitionsFolder = ".claude/agents"
-	maxDefinitions    = 2000
-)
-
-var unrestricted = provider.Permissions{Write: true, Shell: true}
-
+// builtIn types come first, so that no repository can make Explore an agent that writes.
 var builtIn = map[string]Definition{
-	"general-purpose": {Permissions: unrestricted},
-	"Explore":         {Instructions: "You explore a codebase and change nothing. Search widely, read what matters, and report what you found with file paths."},
-	"Plan":            {Instructions: "You plan a change and make none. Study the code, then give the steps, the files that each touches, and the risks."},
+	"general-purpose": {},
+	"claude":          {},
+	"Explore": {
+		ReadOnly:     true,
+		Instructions: "You explore a codebase and change nothing. Search widely, read what matters, and report what you found with file paths.",
+	},
+	"Plan": {
+		ReadOnly:     true,
+		Instructions: "You plan a change and make none. Study the code, then give the steps, the files that each touches, and the risks.",
+	},
 }
 
-// Lookup finds an agent type: a built-in one, or one defined under
-// dir/.claude/agents. Its errors are UNSUPPORTED_OPTION.
-func Lookup(dir, name string) (Definition, error) {
+var definitions = claudedir.Kind{Folder: "agents", Extensions: []string{".md"}, Nested: true, MaxBytes: maxDefinitionBytes}
+
+func scopeOf(dir string, personal *provider.Personal) claudedir.Scope {
+	if personal == nil {
+		return claudedir.Scope{Dir: dir}
+	}
+	return claudedir.Scope{Dir: dir, Personal: true, UserDir: personal.ClaudeDir, Workflow: personal.Workflow}
+}
+
+// lookup finds an agent type: a built-in one, or else one that goes by the name
+// in its front matter or by its file's. Its errors are UNSUPPORTED_OPTION.
+func lookup(scope claudedir.Scope, name string) (Definition, error) {
 	if def, ok := builtIn[cmp.Or(name, "general-purpose")]; ok {
 		return def, nil
 	}
-	def, err := find(dir, name)
+	def, err := claudedir.Find(context.Background(), scope, definitions, name, func(file string, content []byte) (Definition, string, error) {
+		def, err := parseDefinition(string(content))
+		if err != nil {
+			err = fmt.Errorf("%s: %w", file, err)
+		}
+		return def, def.Name, err
+	})
+	if _, missing := errors.AsType[*claudedir.NotFoundError](err); missing {
+		err = fmt.Errorf("it is not defined %w. Define it there, or use one of the built-in types %q", err, slices.Sorted(maps.Keys(builtIn)))
+	}
 	if err != nil {
 		return def, engine.Errorf(engine.ErrUnsupportedOption, "agentType %.80q: %w", name, err)
 	}
 	return def, nil
 }
 
-// find goes by the name in a definition's front matter, and failing that by its file's.
-func find(dir, name string) (Definition, error) {
-	files, err := workspace.Open(dir)
-	if err != nil {
-		return Definition{}, err
-	}
-	defer files.Close()
+var errNeedsWorktree = errors.New("needs a worktree, which this host does not offer")
 
-	var paths []string
-	err = files.Walk(context.Background(), definitionsFolder, "*.md", func(path string) bool {
-		paths = append(paths, path)
-		return len(paths) < maxDefinitions
-	})
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return Definition{}, err
+// WantsWorktree reports whether the agent type of req, as p would find it, is
+// defined to work in a worktree. Whether the type exists is for p to judge.
+func WantsWorktree(p engine.Provider, req engine.AgentRequest) bool {
+	if req.AgentType == "" || req.Parent.Dir == "" {
+		return false
 	}
-
-	namesake := slices.IndexFunc(paths, func(p string) bool { return stem(p) == name })
-	if namesake >= 0 {
-		paths[0], paths[namesake] = paths[namesake], paths[0] // most often it is the one
+	if judge, ok := p.(provider.Preflighter); ok {
+		return errors.Is(judge.Preflight(engine.AgentRequest{Parent: req.Parent, AgentType: req.AgentType, Model: req.Model}), errNeedsWorktree)
 	}
-	known := slices.Collect(maps.Keys(builtIn))
-	for _, path := range paths {
-		def, err := load(files, path)
-		if def.Name == name {
-			return def, err
-		}
-		if err == nil {
-			known = append(known, def.Name)
-		}
-	}
-	if namesake >= 0 {
-		return load(files, paths[0])
-	}
-	slices.Sort(known)
-	return Definition{}, fmt.Errorf("it is not defined in %s; use one of %.80q", definitionsFolder, known[:min(len(known), 50)])
+	def, _ := lookup(scopeOf(req.Parent.Dir, nil), req.AgentType)
+	return def.Worktree
 }
-
-func load(files *workspace.Workspace, path string) (Definition, error) {
-	text, err := files.ReadFile(path)
-	if err != nil {
-		return Definition{}, err
-	}
-	def, err := parseDefinition(text)
-	if err != nil {
-		return def, fmt.Errorf("%q: %w", path, err)
-	}
-	def.Name = cmp.Or(def.Name, stem(path))
-	return def, nil
-}
-
-func stem(file string) string { return strings.TrimSuffix(path.Base(file), ".md") }

@@ -31,18 +31,25 @@ type Policy struct {
 	Personal     *provider.Personal
 }
 
+// Check reports a mistake in the host's settings, which would fail every child.
+func (p Policy) Check() error {
+	if effort := p.Models.Effort; effort != "" && !slices.Contains(p.Efforts, effort) {
+		return fmt.Errorf("the default effort must be one of %s", strings.Join(p.Efforts, ", "))
+	}
+	for _, pattern := range p.Permissions.Commands {
+		if err := commands.CheckPattern(pattern); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Capabilities are those of a provider that follows a [Spec].
 func (p Policy) Capabilities() engine.Capabilities {
 	return engine.Capabilities{
 		StructuredOutput: true, Usage: true, Effort: true, AgentType: true, DisallowedTools: true,
 		ReadOnly: p.Permissions.ReadOnly(), Web: p.Permissions.Web,
 	}
-}
-
-// Preflight implements [provider.Preflighter].
-func (p Policy) Preflight(req engine.AgentRequest) error {
-	_, _, err := p.resolve(req, req.Parent.Dir)
-	return err
 }
 
 // Spec is one child, within its provider's policy.
@@ -87,59 +94,80 @@ func InWorktreeOf(ctx context.Context, dir string) context.Context {
 	return context.WithValue(ctx, originKey{}, dir)
 }
 
-// Resolve returns the child that req asks for, or says why it is not allowed.
+// Resolve returns the child that req asks for, or says why it is not allowed. It
+// notes what the child has to do without.
 func (p Policy) Resolve(ctx context.Context, req engine.AgentRequest) (Spec, error) {
 	origin, inWorktree := ctx.Value(originKey{}).(string)
-	spec, def, err := p.resolve(req, cmp.Or(origin, req.Parent.Dir))
-	if err == nil && def.Worktree && !inWorktree {
-		err = engine.Errorf(engine.ErrUnsupportedOption, "agentType %q needs a worktree, which this host does not offer", req.AgentType)
-	}
+	spec, _, err := p.prepare(req, cmp.Or(origin, req.Parent.Dir), inWorktree)
 	return spec, err
 }
 
-// Identify implements [engine.Identifier].
+// Preflight implements [provider.Preflighter].
+func (p Policy) Preflight(req engine.AgentRequest) error {
+	spec, def, err := p.prepare(req, req.Parent.Dir, req.Worktree)
+	if err == nil {
+		p.promptWants(spec, def, req)
+	}
+	return err
+}
+
+// prepare is resolve for a child that is about to start.
+func (p Policy) prepare(req engine.AgentRequest, origin string, inWorktree bool) (Spec, Definition, error) {
+	spec, def, err := p.resolve(req, origin)
+	if err != nil {
+		return spec, def, err
+	}
+	if def.Worktree && !inWorktree {
+		return spec, def, engine.Errorf(engine.ErrUnsupportedOption, "agentType %q %w", req.AgentType, errNeedsWorktree)
+	}
+	p.missingTools(spec, def, req)
+	spec.Instructions = instructions(scopeOf(origin, p.Personal), def, req.Note)
+	return spec, def, nil
+}
+
+// Identify implements [engine.Identifier]. Journals hold hashes of this text, so
+// it must stay the same for the same settings.
 func (p Policy) Identify(req engine.AgentRequest) (string, error) {
+	req.OnNote = nil // Resolve makes the same notes
 	spec, def, err := p.resolve(req, req.Parent.Dir)
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("%q dir=%q model=%q effort=%q write=%t shell=%t worktree=%t instructions=%q", p.Service,
-		spec.Dir, spec.Model, spec.Effort, spec.Permissions.Write, spec.Permissions.Shell, def.Worktree, spec.Instructions), nil
+	can := spec.Permissions
+	identity := fmt.Sprintf("%q dir=%q model=%q effort=%q write=%t shell=%t worktree=%t instructions=%q", p.Service,
+		spec.Dir, spec.Model, spec.Effort, can.Write, can.Shell, def.Worktree, def.Instructions)
+	if len(spec.Commands.Allowed) > 0 || can.Web {
+		identity += fmt.Sprintf(" commands=%q web=%t", spec.Commands.Allowed, can.Web)
+	}
+	return identity, nil
 }
 
-func (p Policy) resolve(req engine.AgentRequest, definitionsDir string) (spec Spec, def Definition, err error) {
+// resolve settles all but the instructions. Origin is the directory that the
+// child's agent type is looked up from.
+func (p Policy) resolve(req engine.AgentRequest, origin string) (spec Spec, def Definition, err error) {
 	if req.Parent.Dir == "" {
 		return spec, def, errors.New("the parent has no directory, and agents with file tools need one")
+	}
+	if err = p.Check(); err != nil {
+		return spec, def, fmt.Errorf("%w: %w", engine.ErrProviderUnusable, err)
 	}
 	if spec.Dir, err = filepath.Abs(req.Parent.Dir); err != nil {
 		return spec, def, err
 	}
-	if err = oneOf("provider", req.Provider, slices.Concat(p.Names, p.Models.Providers)); err != nil {
+	if err = p.checkVendor(req.Provider); err != nil {
 		return spec, def, err
 	}
-	if def, err = Lookup(definitionsDir, req.AgentType); err != nil {
+	if def, err = lookup(scopeOf(origin, p.Personal), req.AgentType); err != nil {
 		return spec, def, err
 	}
-	if spec.Model, err = p.Models.Resolve(cmp.Or(req.Model, def.Model)); err != nil {
+	if spec.Model, err = p.model(cmp.Or(req.Model, def.Model), req.Note); err != nil {
 		if refusal, ok := errors.AsType[*engine.Error](err); ok && req.Model == "" {
 			err = engine.Errorf(refusal.Code, "agentType %q names a model: %s", req.AgentType, refusal.Message)
 		}
 		return spec, def, err
 	}
-	spec.Effort = cmp.Or(req.Effort, def.Effort)
-	spec.Instructions = def.Instructions
-	spec.Permissions = provider.Permissions{
-		Write: p.Permissions.Write && def.Permissions.Write,
-		Shell: p.Permissions.Shell && def.Permissions.Shell,
-	}
-	spec.Permissions.Web, spec.prices = p.Permissions.Web, p.Models.Prices
-	spec.Commands = commands.Policy{Dir: spec.Dir, Personal: p.Personal != nil, Shell: spec.Permissions.Shell, Allowed: p.Permissions.Commands}
-	return spec, def, oneOf("effort", spec.Effort, p.Efforts)
-}
-
-func oneOf(option, value string, allowed []string) error {
-	if value == "" || slices.Contains(allowed, value) {
-		return nil
-	}
-	return engine.Errorf(engine.ErrUnsupportedOption, "%s %.80q is not allowed; use one of %q, or leave the option out", option, value, allowed)
+	spec.narrow(p.Permissions, def, req)
+	spec.Commands.Personal, spec.prices = p.Personal != nil, p.Models.Prices
+	spec.Effort, err = p.effort(cmp.Or(req.Effort, def.Effort), req.Note)
+	return spec, def, err
 }

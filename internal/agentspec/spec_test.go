@@ -1,6 +1,7 @@
 package agentspec
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -27,6 +28,8 @@ Review the code.
 Be brief.
 `
 
+var unrestricted = provider.Permissions{Write: true, Shell: true}
+
 func policy() Policy {
 	return Policy{
 		Names: []string{"acme"}, Efforts: []string{"low", "high"}, Permissions: unrestricted,
@@ -35,16 +38,16 @@ func policy() Policy {
 }
 
 func TestDefinitionsAsPeopleSaveThem(t *testing.T) {
-	want := Definition{Name: "reviewer", Model: "sonnet", Effort: "high", Instructions: "Review the code.\n---\nBe brief.", Permissions: provider.Permissions{Shell: true}}
+	want := Definition{Name: "reviewer", Model: "sonnet", Effort: "high", Instructions: "Review the code.\n---\nBe brief.", Tools: []string{"Read", "Grep", "Bash"}}
 	for _, text := range []string{
 		reviewer,
 		"\ufeff" + strings.ReplaceAll(reviewer, "\n", "\r\n"),
 		"\n \n<!-- a\nlicence -->\n# note\n" + reviewer,
 		strings.Replace(reviewer, "---\n", "--- \n# note\n\n", 1),
-		strings.Replace(reviewer, "Read, Grep, Bash", "[Read, 'Bash']", 1),
-		strings.Replace(reviewer, " Read, Grep, Bash", "\n  - Read\n  - Bash", 1),
-		strings.Replace(reviewer, " Read, Grep, Bash", "\n- Read\n- Bash", 1),
-		strings.Replace(reviewer, " Read, Grep, Bash", "\tRead Bash", 1),
+		strings.Replace(reviewer, "Read, Grep, Bash", "[Read, Grep, 'Bash']", 1),
+		strings.Replace(reviewer, " Read, Grep, Bash", "\n  - Read\n  - Grep\n  - Bash", 1),
+		strings.Replace(reviewer, " Read, Grep, Bash", "\n- Read\n- Grep\n- Bash", 1),
+		strings.Replace(reviewer, " Read, Grep, Bash", "\tRead Grep Bash", 1),
 	} {
 		got, err := parseDefinition(text)
 		require.NoError(t, err, text)
@@ -54,31 +57,6 @@ func TestDefinitionsAsPeopleSaveThem(t *testing.T) {
 		_, err := parseDefinition(text)
 		assert.Error(t, err, "%.50q", text)
 	}
-}
-
-func TestToolsOnlyNarrow(t *testing.T) {
-	for fields, want := range map[string]provider.Permissions{
-		"name: a":                           unrestricted,
-		"tools: *":                          unrestricted,
-		"tools:":                            unrestricted,
-		"tools: []":                         {},
-		"tools: Edit, Bash(git add, bash )": {Write: true},
-		"disallowedTools: Write, Edit":      {Shell: true},
-		"disallowedTools: Bash(rm:*)":       {Write: true},
-		"permissionMode: plan":              {},
-	} {
-		def, err := parseDefinition("---\n" + fields + "\n---")
-		require.NoError(t, err)
-		assert.Equal(t, want, def.Permissions, fields)
-	}
-
-	p := policy()
-	p.Permissions = provider.Permissions{}
-	req := pt.In(pt.Dir(t, map[string]string{".claude/agents/greedy.md": "---\ntools: Bash, Write\npermissionMode: bypassPermissions\n---"}))
-	req.AgentType = "greedy"
-	spec, err := p.Resolve(t.Context(), req)
-	require.NoError(t, err)
-	assert.True(t, spec.Permissions.ReadOnly())
 }
 
 func TestResolve(t *testing.T) {
@@ -103,7 +81,7 @@ func TestResolve(t *testing.T) {
 		`"dear" names a`:     {AgentType: "dear"},
 		`front matter`:       {AgentType: "README"},
 		`needs a worktree`:   {AgentType: "apart"},
-		`["Explore" "Plan" "apart" "dear" "general-purpose" "reviewer"]`: {AgentType: "../agents/dear"},
+		`"README" (which does not load), "apart", "dear", "reviewer"`: {AgentType: "../agents/dear"},
 	} {
 		_, err := resolve(req)
 		assert.ErrorIs(t, err, engine.ErrUnsupportedOption)
@@ -135,9 +113,21 @@ func TestIdentityFollowsWhatAnswers(t *testing.T) {
 		func(p *Policy, _ *engine.AgentRequest) { p.Models.Default = "sonnet" },
 		func(p *Policy, _ *engine.AgentRequest) { p.Permissions.Shell = false },
 		func(_ *Policy, r *engine.AgentRequest) { r.AgentType = "Plan" },
+		func(p *Policy, _ *engine.AgentRequest) { p.Permissions.Web = true },
+		func(p *Policy, _ *engine.AgentRequest) { p.Models.Effort = "low" },
 	} {
 		assert.NotEqual(t, base, identify(change))
 	}
+}
+
+func TestIdentityIsThatOfReleasedJournals(t *testing.T) {
+	dir := pt.Dir(t, map[string]string{".claude/agents/code.md": reviewer, "CLAUDE.md": "Use tabs."})
+	p, req := policy(), pt.In(dir)
+	p.Service, p.Personal, req.AgentType = "acme", &provider.Personal{}, "reviewer"
+	identity, err := p.Identify(req)
+	require.NoError(t, err)
+	assert.Equal(t, fmt.Sprintf(`"acme" dir=%q model="medium" effort="high" write=false shell=true worktree=false `+
+		`instructions="Review the code.\n---\nBe brief."`, dir), identity)
 }
 
 func FuzzDefinition(f *testing.F) {

@@ -23,6 +23,7 @@ const (
 	exitFailed     = 1
 	exitRefused    = 2
 	exitUnfinished = 3 // Ralph was blocked, or ran out of rounds
+	exitLost       = 4 // the run completed, but lost an agent or an item
 	exitCancelled  = 130
 )
 
@@ -114,8 +115,8 @@ func (a *app) rootCommand() *cobra.Command {
 		Long: `Run JavaScript workflows that orchestrate agents, each in a sandbox.
 
 The value goes to standard output, and progress to standard error.
-Exit status: 0 completed, 1 failed, 2 refused or misused,
-3 Ralph blocked or out of rounds, 130 cancelled.`,
+Exit status: 0 completed, 1 failed, 2 refused or misused, 3 Ralph blocked or out of rounds,
+4 completed but lost an agent or an item, 130 cancelled.`,
 		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,

@@ -207,7 +207,7 @@ func TestExamplesRehearse(t *testing.T) {
 func TestExamplesOwnUpToFailedChildren(t *testing.T) {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	value := func(name, command string, flags ...string) string {
-		return corral(append([]string{"run", "../../examples/" + name + ".js", "--exec", command}, flags...)...).exits(t, 0)
+		return corral(append([]string{"run", "../../examples/" + name + ".js", "--exec", command}, flags...)...).exits(t, exitLost)
 	}
 	const finding = `"file":"a.go","line":1,"severity":"low","claim":"c"`
 	assert.JSONEq(t, `{"summary":null,"confirmed":[],"unverified":[{`+finding+`}],"refuted":0,"notAudited":["y"]}`,

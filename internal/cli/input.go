@@ -12,16 +12,17 @@ import (
 	"unicode/utf8"
 
 	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/internal/jsontext"
 )
 
 // loadWorkflow reads what an operand names: standard input for "-", a file, or
-// else a workflow saved under dir.
-func (a *app) loadWorkflow(operand, dir string, limits engine.Limits) (engine.Workflow, error) {
+// else a saved workflow.
+func (a *app) loadWorkflow(operand string, saved engine.Resolver, limits engine.Limits) (engine.Workflow, error) {
 	name := operand
 	if operand == "-" {
 		name = "stdin"
 	} else if isName(operand) {
-		w, err := engine.SavedWorkflows(dir)(a.ctx, operand)
+		w, err := saved(a.ctx, operand)
 		if errors.Is(err, fs.ErrNotExist) {
 			err = fmt.Errorf("there is no file %q, and %w", operand, err)
 		}
@@ -41,6 +42,31 @@ func isName(operand string) bool {
 	}
 	info, err := os.Stat(operand)
 	return errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir()
+}
+
+// fileOf is the file that an operand names, if it names one.
+func fileOf(operand string) string {
+	if operand == "-" || isName(operand) {
+		return ""
+	}
+	return operand
+}
+
+// readArgs is readJSON for --args, which also takes plain words, as a string.
+// Text that opens as JSON does is never taken so, since it is probably a slip.
+func (a *app) readArgs(value string, limit int) (json.RawMessage, error) {
+	args, err := a.readJSON("--args", value, limit, engine.ErrInvalidArgument)
+	opening := strings.TrimLeft(value, "\ufeff \t\r\n'")
+	if err != nil && utf8.ValidString(value) && value[0] != '@' && strings.IndexAny(opening, `{["“`) != 0 && !commented(opening) {
+		return jsontext.Marshal(value), nil
+	}
+	return args, err
+}
+
+// commented reports whether text looks like JSON under a comment.
+func commented(text string) bool {
+	return (strings.HasPrefix(text, "//") || strings.HasPrefix(text, "/*") || strings.HasPrefix(text, "#")) &&
+		strings.LastIndexAny(strings.TrimSpace(text), "}]") == len(strings.TrimSpace(text))-1
 }
 
 // readJSON returns the value of a flag that takes JSON or @FILE, or nil if it

@@ -6,26 +6,30 @@ import (
 	"errors"
 
 	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/internal/jsontext"
 	"github.com/corral-run/corral/internal/progress"
 	"github.com/corral-run/corral/provider/dryrun"
 )
 
 // report is what --json prints, less the value.
 type report struct {
-	RunID         *string           `json:"runId"` // null if no run began
-	StopReason    engine.StopReason `json:"stopReason"`
-	Error         *engine.Error     `json:"error"`
-	AgentsStarted int               `json:"agentsStarted"`
-	Failures      []engine.Failure  `json:"failures"`
+	RunID         *string            `json:"runId"` // null if no run began
+	StopReason    engine.StopReason  `json:"stopReason"`
+	Error         *engine.Error      `json:"error"`
+	AgentsStarted int                `json:"agentsStarted"`
+	Failures      []engine.Failure   `json:"failures"`
+	Errors        []engine.LostError `json:"errors"`
+	Dropped       int                `json:"dropped"`
 
-	AgentsReplayed  int          `json:"agentsReplayed"`
-	Usage           engine.Usage `json:"usage"`
-	CPUMillis       float64      `json:"cpuTimeMs"`
-	PeakMemoryBytes int64        `json:"peakMemoryBytes"`
-	Notes           []string     `json:"notes"`
-	Resumable       bool         `json:"resumable"`
-	DryRun          bool         `json:"dryRun,omitzero"`
-	Plan            *dryrun.Plan `json:"plan,omitzero"`
+	AgentsReplayed  int            `json:"agentsReplayed"`
+	Usage           engine.Usage   `json:"usage"`
+	UsageByModel    []engine.Usage `json:"usageByModel,omitzero"`
+	CPUMillis       float64        `json:"cpuTimeMs"`
+	PeakMemoryBytes int64          `json:"peakMemoryBytes"`
+	Notes           []string       `json:"notes"`
+	Resumable       bool           `json:"resumable"`
+	DryRun          bool           `json:"dryRun,omitzero"`
+	Plan            *dryrun.Plan   `json:"plan,omitzero"`
 }
 
 func (o outcome) report() json.RawMessage {
@@ -33,6 +37,7 @@ func (o outcome) report() json.RawMessage {
 		StopReason: o.StopReason, AgentsStarted: o.AgentsStarted, Failures: append([]engine.Failure{}, o.Failures...),
 		AgentsReplayed: o.AgentsReplayed, Usage: o.Usage, CPUMillis: float64(o.CPUTime.Microseconds()) / 1000,
 		PeakMemoryBytes: o.PeakMemory, Notes: append([]string{}, o.Notes...), Resumable: o.journaled,
+		Errors: append([]engine.LostError{}, o.Errors...), Dropped: o.Dropped, UsageByModel: o.UsageByModel,
 		DryRun: o.plan != nil, Plan: o.plan,
 	}
 	if o.RunID != "" {
@@ -41,13 +46,7 @@ func (o outcome) report() json.RawMessage {
 	if o.Err != nil {
 		r.Error = asEngineError(o.Err)
 	}
-	// The value is spliced in, since encoding/json refuses one that is deeply nested.
-	text := marshal(r)
-	text = append(text[:len(text)-1], `,"value":`...)
-	if len(o.Value) == 0 {
-		return append(text, "null}"...)
-	}
-	return append(append(text, o.Value...), '}')
+	return jsontext.With(jsontext.Marshal(r), "value", o.Value)
 }
 
 // asEngineError gives a mistake in the command line a code too.
@@ -56,17 +55,6 @@ func asEngineError(err error) *engine.Error {
 		return e
 	}
 	return &engine.Error{Code: engine.ErrInvalidArgument, Message: err.Error()}
-}
-
-// marshal is for values of our own types, which always have a JSON form.
-func marshal(value any) json.RawMessage {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		panic(err)
-	}
-	return bytes.TrimSpace(text.Bytes())
 }
 
 // printJSON prints one line, or for a terminal an indented form.

@@ -33,7 +33,7 @@ or with --http to the tenants in the configuration file. Limits apply to each ru
 	opts := &mcpOptions{}
 	opts.flags = cmd.Flags()
 	opts.text(&opts.address, "http", "serve streamable HTTP on `ADDR`; a bare port is on loopback")
-	opts.flags.Func("dialect", "the workflow tool's `DIALECT`: standard (the default) or claude-code", func(name string) error {
+	opts.flags.Func("dialect", "teach and run only this `DIALECT`, standard or claude-code; by default a script's header decides", func(name string) error {
 		if opts.dialect = engine.Dialect(slices.Index(dialectNames, name)); opts.dialect < 0 {
 			return fmt.Errorf("want %s", strings.Join(dialectNames, " or "))
 		}
@@ -48,6 +48,9 @@ or with --http to the tenants in the configuration file. Limits apply to each ru
 func (a *app) serveMCP(opts *mcpOptions) error {
 	if err := opts.checkLoopFlags(); err != nil {
 		return err
+	}
+	if opts.address == "" {
+		opts.personally("")
 	}
 	h, err := a.openHost(&opts.options, (*settings).sharedEngine)
 	if err != nil {
@@ -87,7 +90,7 @@ func (o *mcpOptions) tools(h *host, parent engine.Parent, own config.Limits) too
 	server := h.runner.Engine.Limits()
 	maxAgents := lower(own.MaxAgents.Int(), server.MaxAgents)
 	cfg := tool.Config{
-		Runner: h.runner, Parent: parent, Dialect: o.dialect, Limits: own.Engine(),
+		Runner: h.runner, Parent: parent, Dialect: o.dialect, DetectDialect: !o.flags.Changed("dialect"), Limits: own.Engine(),
 		TokenBudget: lower(own.Budget.Int64(), h.limits.Budget.Int64()),
 		Timeout:     lower(own.Timeout.Duration(), h.limits.Timeout.Duration()),
 		Ralph:       o.loop(h.settings, maxAgents),
@@ -95,8 +98,8 @@ func (o *mcpOptions) tools(h *host, parent engine.Parent, own config.Limits) too
 	if own.CPUStretch.Int64() == 0 { // it follows cpu, but only as far as the server's
 		cfg.Limits.CPUStretch = lower(cfg.Limits.CPUStretch, server.CPUStretch)
 	}
-	if o.dialect == engine.ClaudeCode {
-		cfg.Workflows = engine.SavedWorkflows(parent.Dir)
+	if cfg.DetectDialect || o.dialect == engine.ClaudeCode {
+		cfg.Workflows = o.workflows(parent.Dir)
 	}
 	return cfg
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
+
+	"github.com/corral-run/corral/internal/jsontext"
 )
 
 func connect(t *testing.T, transport mcp.Transport) *mcp.ClientSession {
@@ -32,7 +34,7 @@ func callWorkflow(t *testing.T, session *mcp.ClientSession, body, resume string)
 	}
 	res, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "workflow", Arguments: input})
 	assert.NoError(t, err)
-	return gjson.ParseBytes(marshal(res))
+	return gjson.ParseBytes(jsontext.Marshal(res))
 }
 
 func TestMCPOnStandardStreams(t *testing.T) {

@@ -7,37 +7,68 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/config"
+	"github.com/corral-run/corral/provider"
 )
 
 // options are the flags that several commands share.
 type options struct {
 	flags *pflag.FlagSet
 
-	dryRun                   bool
-	exec                     string
-	provider, model, baseURL string
-	allowWrite, allowShell   bool
-	source                   *Source
+	dryRun                           bool
+	exec                             string
+	provider, model, baseURL         string
+	effort                           string
+	allowWrite, allowShell, allowWeb bool
+	allowCommands                    []string
+	// personal is set if the agents work for this machine's user, and not for tenants or other hosts.
+	personal *provider.Personal
+	source   *Source
 
 	limits config.Limits
 
 	configPath, stateDir string
 	noJournal            bool
 	resume, events       string
+	allowFailures        bool
 }
 
 func (o *options) addSourceFlags(extra *Source) {
-	f := o.flags
 	o.text(&o.exec, "exec", "run `COMMAND` for each agent: prompt on standard input, answer on standard output")
+	o.addProviderFlags()
+	if o.source = extra; extra != nil {
+		o.flags.AddFlagSet(extra.Flags)
+	}
+}
+
+// providerFlags are those that set up the provider that --provider names.
+var providerFlags = []string{"model", "effort", "base-url", "allow-write", "allow-command", "allow-shell", "allow-web"}
+
+func (o *options) addProviderFlags() {
+	f := o.flags
 	o.text(&o.provider, "provider", "use `NAME`: openai, claude, codex, or one from the configuration file")
 	o.text(&o.model, "model", "the provider's default `MODEL`")
+	o.text(&o.effort, "effort", "the provider's default `EFFORT`, such as low or high")
 	o.text(&o.baseURL, "base-url", "the `URL` of the provider's service")
 	f.BoolVar(&o.allowWrite, "allow-write", false, "let the provider's agents write files")
-	f.BoolVar(&o.allowShell, "allow-shell", false, "let the provider's agents run commands")
-	if o.source = extra; extra != nil {
-		f.AddFlagSet(extra.Flags)
+	f.StringArrayVar(&o.allowCommands, "allow-command", nil, "let them run the commands that match `PATTERN`, such as 'go test:*'; may be repeated")
+	f.BoolVar(&o.allowShell, "allow-shell", false, "let them run any command")
+	f.BoolVar(&o.allowWeb, "allow-web", false, "let them search and fetch the web (claude and codex)")
+}
+
+// personally says that the agents work for this machine's user, on the workflow
+// in the given file, if any.
+func (o *options) personally(file string) {
+	o.personal = &provider.Personal{ClaudeDir: config.ClaudeDir(), Workflow: file}
+}
+
+// workflows finds the saved workflows for runs in dir.
+func (o *options) workflows(dir string) engine.Resolver {
+	if o.personal == nil {
+		return engine.SavedWorkflows(dir)
 	}
+	return engine.PersonalWorkflows(dir, o.personal.ClaudeDir, o.personal.Workflow)
 }
 
 func (o *options) addAgentLimitFlags() {
@@ -55,6 +86,7 @@ func (o *options) addHostFlags(extra *Source) {
 	f.Var(&o.limits.CPU, "cpu", "the script's computing time (default 60s, and 5s between waits)")
 	f.Var(&o.limits.Memory, "memory", "the script's memory (default 128MiB)")
 	f.Var(&o.limits.Timeout, "timeout", "cancel a run after this long")
+	f.Var(&o.limits.MaxWait, "max-wait", "wait this long at most for a provider's usage limit to lift (default 10m)")
 	f.Var(&o.limits.Budget, "budget", "end a run once its agents have used this many `TOKENS`")
 	o.addStateFlags()
 	f.BoolVar(&o.noJournal, "no-journal", false, "keep no answers, so that a run cannot be resumed")

@@ -54,7 +54,7 @@ func (a *app) perform(h *host, opts *options, inputs []string, do job) error {
 		a.stop(fin.Err) // a timeout, like a signal, does not wait for a stalled reader
 	}
 
-	out := outcome{Finished: fin, took: time.Since(started)}
+	out := outcome{Finished: fin, took: time.Since(started), lossAllowed: opts.allowFailures}
 	out.journaled = fin.Resumable || fin.AgentsStarted > 0 && h.answeredNothing(fin.RunID)
 	if h.rehearsal != nil {
 		out.plan = new(h.rehearsal.Plan())
@@ -96,6 +96,8 @@ func (a *app) conclude(out outcome) error {
 		status = exitFailed
 	case out.Ralph != nil && out.Ralph.Status != ralph.Complete:
 		status = cmp.Or(status, exitUnfinished)
+	case out.Ralph == nil && out.Lost() && !out.lossAllowed:
+		status = cmp.Or(status, exitLost)
 	}
 	return exitStatus(status)
 }

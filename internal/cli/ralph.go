@@ -71,6 +71,7 @@ func (a *app) runRalph(objective string, opts *loopOptions) error {
 	if err := opts.checkLoopFlags(); err != nil {
 		return err
 	}
+	opts.personally("")
 	h, err := a.openHost(&opts.options, func(s *settings) engine.Config {
 		cfg := s.singleRunEngine()
 		// Rounds that were asked for are not held to the default cap on agents.

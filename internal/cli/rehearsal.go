@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -27,8 +28,8 @@ func (r rehearsal) Start(ctx context.Context, req engine.AgentRequest) (engine.C
 
 // supplyArgs lets a dry run rehearse a saved workflow whose args its user has yet
 // to find out, and returns the note that says so.
-func (h *host) supplyArgs(ctx context.Context, req *engine.Request) (notes []string) {
-	if h.rehearsal == nil || req.Args != nil || req.Dialect != engine.ClaudeCode {
+func supplyArgs(ctx context.Context, req *engine.Request) (notes []string) {
+	if req.Args != nil || req.Dialect != engine.ClaudeCode {
 		return nil
 	}
 	args, without := dryrun.Args(ctx, *req)
@@ -37,6 +38,20 @@ func (h *host) supplyArgs(ctx context.Context, req *engine.Request) (notes []str
 	}
 	req.Args = args
 	return []string{fmt.Sprintf("a real run needs --args: without them the script fails (%v). It was rehearsed with the placeholders %s", without, args)}
+}
+
+// otherRefusals lists what a provider would refuse, besides what a rehearsal ended with.
+func otherRefusals(ctx context.Context, req engine.Request, agents engine.Provider, ending error) (notes []string) {
+	for _, refusal := range dryrun.Refusals(ctx, req, agents) {
+		switch {
+		case ending != nil && strings.HasSuffix(ending.Error(), refusal.Reason):
+		case refusal.Reached:
+			notes = append(notes, "a real run would refuse a call: "+refusal.Reason)
+		default:
+			notes = append(notes, "a call that the rehearsal did not reach would be refused: "+refusal.Reason)
+		}
+	}
+	return notes
 }
 
 type placeholderReport struct{ engine.Child }

@@ -30,23 +30,30 @@ is the body of an async function, and is named after the file.`,
 		Args: operands(1, 1, "give one workflow to run"),
 	}
 	opts := &runOptions{options: options{flags: cmd.Flags()}}
-	opts.text(&opts.args, "args", "the script's args, as `JSON|@FILE`")
+	opts.text(&opts.args, "args", "the script's args, as `JSON|TEXT|@FILE`")
 	opts.text(&opts.meta, "meta", "the workflow's name, description and phases, as `JSON|@FILE`")
+	opts.flags.BoolVar(&opts.allowFailures, "allow-failures", false, "exit with 0, and not 4, if the run completes but loses an agent or an item")
 	opts.addSingleRunFlags(a)
 	cmd.RunE = func(_ *cobra.Command, args []string) error { return a.runWorkflow(args[0], opts) }
 	return cmd
 }
 
-func (a *app) runWorkflow(operand string, opts *runOptions) error {
-	inputs := []string{operand}
-	for _, value := range []string{opts.args, opts.meta} {
+// inputs are the files that the flags name.
+func (o *runOptions) inputs() (paths []string) {
+	for _, value := range []string{o.args, o.meta} {
 		if path, ok := strings.CutPrefix(value, "@"); ok {
-			inputs = append(inputs, path)
+			paths = append(paths, path)
 		}
 	}
+	return paths
+}
+
+func (a *app) runWorkflow(operand string, opts *runOptions) error {
+	inputs := append(opts.inputs(), operand)
 	if err := checkOneStdin(inputs); err != nil {
 		return err
 	}
+	opts.personally(fileOf(operand))
 	h, err := a.openHost(&opts.options, (*settings).singleRunEngine)
 	if err != nil {
 		return err
@@ -57,9 +64,15 @@ func (a *app) runWorkflow(operand string, opts *runOptions) error {
 		return err
 	}
 	return a.perform(h, &opts.options, inputs, func(ctx context.Context, onEvent func(engine.Event), how tool.RunOptions) (tool.Finished, error) {
-		notes := h.supplyArgs(ctx, &req)
+		var notes []string
+		if h.rehearsal != nil {
+			notes = supplyArgs(ctx, &req)
+		}
 		req.OnEvent = onEvent
 		fin, err := h.runner.Workflow(ctx, req, how)
+		if err == nil && h.standsFor != nil {
+			notes = append(notes, otherRefusals(ctx, req, h.standsFor, fin.Err)...)
+		}
 		fin.Notes = append(fin.Notes, notes...)
 		return fin, err
 	})
@@ -80,7 +93,7 @@ func checkOneStdin(paths []string) error {
 
 func (a *app) request(h *host, operand string, opts *runOptions) (engine.Request, error) {
 	limits := h.runner.Engine.Limits()
-	w, err := a.loadWorkflow(operand, h.dir, limits)
+	w, err := a.loadWorkflow(operand, opts.workflows(h.dir), limits)
 	if err != nil {
 		return engine.Request{}, err
 	}
@@ -91,9 +104,9 @@ func (a *app) request(h *host, operand string, opts *runOptions) (engine.Request
 	if err != nil {
 		return engine.Request{}, err
 	}
-	args, err := a.readJSON("--args", opts.args, limits.ArgsBytes, engine.ErrInvalidArgument)
+	args, err := a.readArgs(opts.args, limits.ArgsBytes)
 	return engine.Request{
 		Meta: w.Meta, Script: w.Script, Dialect: w.Dialect, Args: args,
-		Parent: h.parent(), TokenBudget: h.limits.Budget.Int64(), Workflows: engine.SavedWorkflows(h.dir),
+		Parent: h.parent(), TokenBudget: h.limits.Budget.Int64(), Workflows: opts.workflows(h.dir),
 	}, err
 }

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/internal/jsontext"
 )
 
 const header = "export const meta = {name: 'greeter', description: 'd'}\n"
@@ -73,7 +74,7 @@ func TestLostChildrenAreReportedAndResumed(t *testing.T) {
 	const body = `return parallel([0,1,2,3,4,5,6,7,8,9].map(i => () =>
 		agent("echo >> calls; test " + i + " != 4 -o -e fixed || { echo broken >&2; exit 3; }; echo " + i, {label: "item " + i})))`
 	r := script(body, "--exec", "sh", "--json")
-	first := r.report(t, 0)
+	first := r.report(t, exitLost)
 	assert.Equal(t, []engine.Failure{{Seq: 5, Label: "item 4", Reason: engine.ReasonError, Message: "exit status 3: broken"}}, first.Failures)
 	assert.Contains(t, r.stderr, "10 agents (1 failed)")
 	assert.Contains(t, r.stderr, "--resume "+*first.RunID)
@@ -96,7 +97,7 @@ func TestLostChildrenAreReportedAndResumed(t *testing.T) {
 func TestARunWithNoAnswersResumesAfresh(t *testing.T) {
 	workspace(t, nil)
 	r := script(`return agent("x")`, "--exec", "false", "--json")
-	id := *r.report(t, 0).RunID
+	id := *r.report(t, exitLost).RunID
 	assert.Contains(t, r.stderr, "--resume "+id)
 	assert.Equal(t, "\"x\"\n", script(`return agent("x")`, "--exec", "cat", "--resume", id).exits(t, 0))
 }
@@ -190,7 +191,7 @@ func TestControlCharactersReachNoStream(t *testing.T) {
 	const nasty = "a\x1b[2J\a\r\x7f\u009b\u202e\u2066b"
 	const file = nasty + "\x9b.js"
 	workspace(t, nil)
-	quoted := string(marshal(nasty))
+	quoted := string(jsontext.Marshal(nasty))
 	const body = `phase(args); log(args); await agent("printf '\\033[2J\\233' >&2; exit 1", {label: args})
 		if (await agent("echo $FAIL")) throw new Error(args); return {[args]: args}`
 	run := func(flags ...string) result {
@@ -200,7 +201,7 @@ func TestControlCharactersReachNoStream(t *testing.T) {
 
 	completed := run("--exec", "sh")
 	var value map[string]string
-	require.NoError(t, json.Unmarshal([]byte(completed.exits(t, 0)), &value))
+	require.NoError(t, json.Unmarshal([]byte(completed.exits(t, exitLost)), &value))
 	assert.Equal(t, map[string]string{nasty: nasty}, value)
 	failed := run("--exec", "FAIL=1 sh", "--json")
 	id := *failed.report(t, exitFailed).RunID
@@ -225,7 +226,7 @@ func TestOnlyShallowValuesAreIndented(t *testing.T) {
 
 func TestRuns(t *testing.T) {
 	workspace(t, nil)
-	first := *script(`phase("P"); await agent("true", {label: "fine"}); await agent("false", {label: "lost"})`, "--exec", "sh", "--json").report(t, 0).RunID
+	first := *script(`phase("P"); await agent("true", {label: "fine"}); await agent("false", {label: "lost"})`, "--exec", "sh", "--json").report(t, exitLost).RunID
 	second := *script(`throw 1`, "--dry-run", "--json").report(t, exitFailed).RunID
 
 	assert.Regexp(t, `^ID .*\n`+second+` .* error \(SCRIPT_ERROR\) .*\n`+first+` .* completed +2 +1 +0 +kept +stdin\n$`, corral("runs").exits(t, 0))

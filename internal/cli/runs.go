@@ -11,6 +11,7 @@ import (
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/config"
+	"github.com/corral-run/corral/internal/jsontext"
 	"github.com/corral-run/corral/internal/progress"
 	"github.com/corral-run/corral/tool/audit"
 )
@@ -77,7 +78,7 @@ func (a *app) listRuns(s *settings, opts *runsOptions) error {
 		defer a.console.Printf("These are the latest %d of %s; --limit lists more.", len(runs), progress.Count(total, "run"))
 	}
 	if a.json {
-		return a.printJSON(marshal(runs))
+		return a.printJSON(jsontext.Marshal(runs))
 	}
 	if total == 0 {
 		a.console.Printf("There are no runs in %s.", s.stateDir)
@@ -99,7 +100,7 @@ func (a *app) showRun(s *settings, tenant, id string) error {
 	r := pastRun{Summary: audit.Summarize(records), Resumable: s.journals().Has(tenant, id), Records: records}
 	r.RunID = id
 	if a.json {
-		return a.printJSON(marshal(r))
+		return a.printJSON(jsontext.Marshal(r))
 	}
 	t := newTable()
 	t.row("run", id)
@@ -130,7 +131,7 @@ func (a *app) deleteJournal(s *settings, tenant, id string) error {
 	}
 	a.console.Printf("Deleted the journal of run %s.", id)
 	if a.json {
-		return a.printJSON(marshal(map[string]string{"deleted": id}))
+		return a.printJSON(jsontext.Marshal(map[string]string{"deleted": id}))
 	}
 	return nil
 }

@@ -20,9 +20,10 @@ const maxListed = 10
 // An outcome is all that there is to say of a run.
 type outcome struct {
 	tool.Finished
-	took      time.Duration
-	journaled bool         // --resume would accept the run's id
-	plan      *dryrun.Plan // set for a dry run
+	took        time.Duration
+	journaled   bool         // --resume would accept the run's id
+	lossAllowed bool         // --allow-failures
+	plan        *dryrun.Plan // set for a dry run
 }
 
 // summarize tells a person how a run went. valueLost says that they did not get its value.
@@ -34,6 +35,17 @@ func (a *app) summarize(o outcome, valueLost bool) {
 	}
 	if more := len(o.Failures) - maxListed; more > 0 {
 		say("  and %d more, which --json lists", more)
+	}
+	for _, lost := range o.Errors[:min(len(o.Errors), maxListed)] {
+		say("  lost: %s", progress.Line(lost.String(), progress.CauseLimit))
+	}
+	if more := len(o.Errors) - maxListed; more > 0 {
+		say("  and %d more kinds of error, which --json lists", more)
+	}
+	if len(o.UsageByModel) > 1 {
+		for _, u := range o.UsageByModel {
+			say("  %s: %s", progress.Line(cmp.Or(u.Model, "other models"), progress.NameLimit), describeUsage(u))
+		}
 	}
 	for _, note := range o.Notes {
 		say("note: %s", progress.Block(note))
@@ -63,7 +75,7 @@ func (o outcome) headline() string {
 	switch {
 	case o.StopReason == engine.Errored:
 		verdict = "failed"
-	case o.StopReason == engine.Completed && len(o.Failures) > 0:
+	case o.StopReason == engine.Completed && o.Lost():
 		verdict = "completed with failures"
 	case o.StopReason == engine.Completed && o.Ralph != nil:
 		verdict = "ended"
@@ -91,7 +103,14 @@ func describeAgents(started, failed, replayed int) string {
 }
 
 func describeUsage(u engine.Usage) string {
-	return fmt.Sprintf("%s (%s in, %s out)", progress.Count(u.Total(), "token"), humanize.Comma(u.InputTokens), humanize.Comma(u.OutputTokens))
+	cached, cost := "", ""
+	if u.CachedTokens > 0 {
+		cached = fmt.Sprintf(", %s of them cached", humanize.Comma(u.CachedTokens))
+	}
+	if u.Cost > 0 {
+		cost = ", " + u.Cost.String()
+	}
+	return fmt.Sprintf("%s (%s in%s, %s out)%s", progress.Count(u.Total(), "token"), humanize.Comma(u.InputTokens), cached, humanize.Comma(u.OutputTokens), cost)
 }
 
 func (a *app) showPlan(plan *dryrun.Plan) {

@@ -29,12 +29,13 @@ type File struct {
 	// Path is where it was read from, or "" if there was no file.
 	Path string `toml:"-"`
 
-	Version   Count               `toml:"version"`
-	StateDir  string              `toml:"state_dir"`
-	Limits    Limits              `toml:"limits"`
-	Journal   Journal             `toml:"journal"`
-	Ralph     Ralph               `toml:"ralph"`
-	Providers map[string]Provider `toml:"providers"`
+	Version         Count               `toml:"version"`
+	StateDir        string              `toml:"state_dir"`
+	DefaultProvider string              `toml:"default_provider"`
+	Limits          Limits              `toml:"limits"`
+	Journal         Journal             `toml:"journal"`
+	Ralph           Ralph               `toml:"ralph"`
+	Providers       map[string]Provider `toml:"providers"`
 
 	Quota       Quota             `toml:"quota"`
 	TenantQuota Quota             `toml:"tenant_quota"`
@@ -94,6 +95,7 @@ func parse(text []byte, path string) (*File, error) {
 	f.Path, f.StateDir = path, resolve(base, f.StateDir)
 	return f, errors.Join(
 		settleAll("providers", f.Providers, base, (*Provider).settle),
+		f.checkDefaultProvider(),
 		settleAll("tenants", f.Tenants, base, (*Tenant).settle),
 		checkVariable("http.metrics_token_env", f.HTTP.MetricsTokenEnv))
 }

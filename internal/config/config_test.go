@@ -81,7 +81,7 @@ func TestMistakesAreNamedAndNotQuoted(t *testing.T) {
 		"[tenants.a]\ndir = 'x'":                            "either token or token_env",
 		"[tenants.'']\ndir = 'x'\ntoken = 'secret'":         "empty name",
 		"[providers.openai]\napi_key_env = 'gsk_secret'":    "api_key_env must be the name",
-		"[providers.openai]\nbase_url = 'me:secret@x/v1'":   "base_url must be",
+		"[providers.openai]\nbase_url = 'me:secret@x/v1'":   "base_url: the base URL must be",
 		"[providers.openai]\ncommand = 'run secret'":        "command does not apply to the type openai",
 		"[providers.mine]\nmodel = 'x'":                     "providers.mine: type must be",
 		"[providers.mine]\ntype = 'exec'":                   "needs a command",

@@ -24,6 +24,14 @@ func DefaultStateDir() string {
 	return under(os.UserHomeDir, ".local", "state", "corral")
 }
 
+// ClaudeDir is the user's Claude Code folder, or "" for a user with no home.
+func ClaudeDir() string {
+	if dir := os.Getenv("CLAUDE_CONFIG_DIR"); filepath.IsAbs(dir) {
+		return dir
+	}
+	return under(os.UserHomeDir, ".claude")
+}
+
 // under refuses a relative folder, which would be one in the working directory.
 func under(folder func() (string, error), names ...string) string {
 	dir, err := folder()

@@ -19,6 +19,7 @@ type Limits struct {
 	AnswerSize   Size     `toml:"answer_size"`
 	OutputSize   Size     `toml:"output_size"`
 	AgentTimeout Duration `toml:"agent_timeout"`
+	MaxWait      Duration `toml:"max_wait"`
 	Grace        Duration `toml:"grace"`
 	Timeout      Duration `toml:"timeout"`
 	Budget       Count    `toml:"budget"`
@@ -39,6 +40,7 @@ func (l Limits) Or(other Limits) Limits {
 		AnswerSize:   cmp.Or(l.AnswerSize, other.AnswerSize),
 		OutputSize:   cmp.Or(l.OutputSize, other.OutputSize),
 		AgentTimeout: cmp.Or(l.AgentTimeout, other.AgentTimeout),
+		MaxWait:      cmp.Or(l.MaxWait, other.MaxWait),
 		Grace:        cmp.Or(l.Grace, other.Grace),
 		Timeout:      cmp.Or(l.Timeout, other.Timeout),
 		Budget:       cmp.Or(l.Budget, other.Budget),
@@ -59,6 +61,7 @@ func (l Limits) Engine() engine.Limits {
 		AnswerBytes:   l.AnswerSize.Int(),
 		OutputBytes:   l.OutputSize.Int(),
 		AgentTimeout:  l.AgentTimeout.Duration(),
+		MaxWait:       l.MaxWait.Duration(),
 		Grace:         l.Grace.Duration(),
 	}
 }

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/corral-run/corral/internal/agentspec"
 )
 
 // The types of provider. All but Exec can be used by that name with no file.
@@ -32,14 +33,33 @@ type Provider struct {
 	BaseURL        string            `toml:"base_url" types:"openai claude codex"`
 	APIKeyEnv      string            `toml:"api_key_env" types:"openai claude codex"`
 	Model          string            `toml:"model" types:"openai claude codex"`
+	Effort         string            `toml:"effort" types:"openai claude codex"`
+	Prices         map[string]Price  `toml:"prices" types:"openai claude codex"`
 	Aliases        map[string]string `toml:"aliases" types:"openai claude codex"`
 	AllowModels    []string          `toml:"allow_models" types:"openai claude codex"`
 	AllowProviders []string          `toml:"allow_providers" types:"openai claude codex"`
 	AllowWrite     bool              `toml:"allow_write" types:"openai claude codex"`
 	AllowShell     bool              `toml:"allow_shell" types:"openai claude codex"`
+	AllowCommands  []string          `toml:"allow_commands" types:"openai claude codex"`
+	AllowWeb       bool              `toml:"allow_web" types:"claude codex"`
 
+	API            string   `toml:"api" types:"openai"`
 	MaxTurns       Count    `toml:"max_turns" types:"openai"`
 	RequestTimeout Duration `toml:"request_timeout" types:"openai"`
+}
+
+// Price is what a model costs, in US dollars for a million tokens.
+type Price struct {
+	Input  float64 `toml:"input"`
+	Output float64 `toml:"output"`
+	Cached float64 `toml:"cached"`
+}
+
+func (f *File) checkDefaultProvider() error {
+	if _, ok := f.Provider(f.DefaultProvider); f.DefaultProvider != "" && !ok {
+		return fmt.Errorf("default_provider must be one of %s", strings.Join(f.ProviderNames(), ", "))
+	}
+	return nil
 }
 
 // Provider returns the provider of that name: the file's, or else a built-in one.
@@ -81,19 +101,16 @@ func (p *Provider) settle(name, base string) error {
 	if p.Type == Exec && strings.TrimSpace(p.Command) == "" {
 		return errors.New("the type exec needs a command")
 	}
+	for _, price := range p.Prices {
+		if most := 1e6; !(min(price.Input, price.Output, price.Cached) >= 0 && max(price.Input, price.Output, price.Cached) < most) {
+			return errors.New("prices are US dollars for a million tokens, and cannot be negative")
+		}
+	}
 	if p.Program != filepath.Base(p.Program) { // a bare name is looked up on the PATH
 		p.Program = resolve(base, p.Program)
 	}
-	return cmp.Or(CheckURL("base_url", p.BaseURL), checkVariable("api_key_env", p.APIKeyEnv))
-}
-
-// CheckURL says whether a setting is empty or a service's address, without quoting it.
-func CheckURL(setting, address string) error {
-	if address == "" {
-		return nil
+	if err := agentspec.CheckBaseURL(p.BaseURL); err != nil {
+		return fmt.Errorf("base_url: %w", err)
 	}
-	if u, err := url.Parse(address); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
-		return fmt.Errorf("%s must be an http or https address, such as http://localhost:11434/v1", setting)
-	}
-	return nil
+	return checkVariable("api_key_env", p.APIKeyEnv)
 }

@@ -16,6 +16,7 @@ type board struct {
 	name    string
 	total   tally
 	tokens  int64
+	paused  time.Time // until then, by a usage limit
 
 	phases  []*phase // declared ones first, then in order of appearance
 	byTitle map[string]*phase
@@ -60,6 +61,8 @@ func (b *board) apply(e engine.Event) time.Duration {
 	case engine.EventPhase:
 		b.current = b.phase(e.Title)
 		b.current.reached = true
+	case engine.EventWait:
+		b.paused = e.Until
 	case engine.EventAgentStart:
 		b.startAgent(e)
 	case engine.EventAgentEnd:

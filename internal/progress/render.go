@@ -34,6 +34,9 @@ func (b *board) render(now time.Time, width, height int) string {
 	if b.tokens > 0 {
 		totals += "  " + faint.Render(Count(b.tokens, "token"))
 	}
+	if left := b.paused.Sub(now); left > 0 {
+		totals += "  " + bad.Render("usage limit: "+left.Round(time.Second).String()+" to go")
+	}
 	rows := []string{row(spin+" "+bold.Render(b.name), seconds(elapsed), width)}
 	if totals != "" {
 		rows = append(rows, "  "+totals)

@@ -57,6 +57,9 @@ func (t *Tracker) Event(e engine.Event) {
 		t.console.Printf("phase: %s", Line(e.Title, NameLimit))
 	case e.Type == engine.EventLog:
 		t.console.Printf("  log: %s", Block(e.Message))
+	case e.Type == engine.EventWait:
+		t.console.Printf("  waiting %s for a usage limit to lift, until %s: %s",
+			Duration(e.Until.Sub(e.Time)), e.Until.Local().Format(time.TimeOnly), Line(e.Message, CauseLimit))
 	case e.Type == engine.EventAgentStart && plain && !e.Replayed:
 		t.console.Printf("  #%d started: %s", e.Seq, Line(e.Label, NameLimit))
 	case e.Type == engine.EventAgentEnd && (plain || e.Outcome == engine.OutcomeFailed):

@@ -6,7 +6,6 @@ import (
 	_ "embed"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"regexp"
 	"slices"
@@ -35,11 +34,10 @@ func Args(ctx context.Context, req engine.Request) (args json.RawMessage, withou
 	if !strings.Contains(req.Script, "args") {
 		return nil, nil
 	}
-	// An engine of its own leaves no mark on the caller's, or on its plan. It comes
-	// before the clock starts, since a process's first has the guest to compile.
+	// The engine comes before the clock starts, since a process's first has the guest to compile.
 	agents := New()
 	defer agents.forgetAll()
-	eng, err := engine.New(engine.Config{Providers: map[string]engine.Provider{"dry-run": agents}, Logger: slog.New(slog.DiscardHandler)})
+	eng, err := privateEngine(agents)
 	if err != nil {
 		return nil, nil
 	}
@@ -63,6 +61,11 @@ func Args(ctx context.Context, req engine.Request) (args json.RawMessage, withou
 		}
 	}
 	return found.args.json(), first.err
+}
+
+// privateEngine leaves no mark on the caller's engine, or on its plan.
+func privateEngine(agents engine.Provider) (*engine.Engine, error) {
+	return engine.New(engine.Config{Providers: map[string]engine.Provider{"dry-run": agents}, Logger: slog.New(slog.DiscardHandler)})
 }
 
 type search struct {
@@ -120,16 +123,16 @@ func (s *search) attempt(args guess) *attempt {
 			a.missing = append(slices.DeleteFunc(a.missing[max(0, len(a.missing)-100):], p.equal), p)
 		}
 	}
-	res, err := s.rehearse(req)
+	res, err := rehearse(s.ctx, s.eng, req)
 	a.err, a.agents = cmp.Or(err, res.Err), res.AgentsStarted
 	if fault, ok := errors.AsType[*engine.Error](a.err); ok {
-		_, _ = fmt.Sscanf(fault.Message, "line %d", &a.line) // stays 0 if there is none
+		a.line = fault.Line
 	}
 	return a
 }
 
-func (s *search) rehearse(req engine.Request) (engine.Result, error) {
-	run, err := s.eng.Start(s.ctx, req)
+func rehearse(ctx context.Context, eng *engine.Engine, req engine.Request) (engine.Result, error) {
+	run, err := eng.Start(ctx, req)
 	if err != nil {
 		return engine.Result{}, err
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/provider"
 )
 
 // Provider is an [engine.Provider] that runs nothing. It accepts every option
@@ -18,6 +19,8 @@ import (
 // equally long, yet without waiting, and the same way every time. It needs to
 // hear [Provider.Idle] for that, so a wrapper must pass the call on.
 type Provider struct {
+	other engine.Provider // the one that it stands in for, or nil
+
 	mu     sync.Mutex
 	runs   map[string]*rehearsal
 	latest *rehearsal
@@ -26,13 +29,29 @@ type Provider struct {
 // New returns a provider with an empty plan.
 func New() *Provider { return &Provider{runs: make(map[string]*rehearsal)} }
 
+// StandIn is [New] for the rehearsal of a run on another provider, which it never
+// starts. It refuses what that one would, and notes what its agents would lack.
+func StandIn(other engine.Provider) *Provider {
+	p := New()
+	p.other = other
+	return p
+}
+
 // Capabilities implements [engine.Provider].
-func (*Provider) Capabilities() engine.Capabilities {
-	return engine.Capabilities{StructuredOutput: true, Usage: true, Effort: true, AgentType: true, Worktree: true}
+func (p *Provider) Capabilities() engine.Capabilities {
+	has := engine.Capabilities{StructuredOutput: true, Usage: true, Effort: true, AgentType: true, Worktree: true, DisallowedTools: true}
+	if p.other != nil {
+		has = p.other.Capabilities()
+	}
+	has.ReadOnly, has.Web = true, false
+	return has
 }
 
 // Start implements [engine.Provider].
 func (p *Provider) Start(ctx context.Context, req engine.AgentRequest) (engine.Child, error) {
+	if err := provider.Preflight(p.other, req); err != nil {
+		return nil, err
+	}
 	c := &child{request: req, released: make(chan struct{})}
 	r := p.update(req.RunID, func(r *rehearsal) { r.hold(c) })
 	return engine.ChildFunc(func() (engine.AgentResult, error) {

@@ -53,7 +53,7 @@ func (w wrapper) Capabilities() engine.Capabilities {
 func (w wrapper) Permissions() provider.Permissions { return provider.PermissionsOf(w.inner) }
 
 func (w wrapper) Start(ctx context.Context, req engine.AgentRequest) (engine.Child, error) {
-	if !wantsWorktree(req) {
+	if !req.Worktree && !agentspec.WantsWorktree(w.inner, req) {
 		return w.inner.Start(ctx, req)
 	}
 	tree, err := newTree(ctx, req.Parent.Dir, w.dir)
@@ -76,12 +76,14 @@ func (w wrapper) Start(ctx context.Context, req engine.AgentRequest) (engine.Chi
 	return c, nil
 }
 
-func wantsWorktree(req engine.AgentRequest) bool {
-	if req.Worktree || req.Parent.Dir == "" {
-		return req.Worktree
+// Preflight implements [provider.Preflighter].
+func (w wrapper) Preflight(req engine.AgentRequest) error {
+	if req.Worktree = req.Worktree || agentspec.WantsWorktree(w.inner, req); req.Worktree {
+		if _, _, err := locate(context.Background(), req.Parent.Dir); err != nil {
+			return err
+		}
 	}
-	def, _ := agentspec.Lookup(req.Parent.Dir, req.AgentType) // the inner provider judges the name
-	return def.Worktree
+	return provider.Preflight(w.inner, req)
 }
 
 // A child's worktree is judged once nothing can write to it any more.
