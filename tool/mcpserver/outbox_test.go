@@ -27,14 +27,17 @@ const (
 // withRoomForTwoResults returns a host whose tenants are refused once three are unread.
 func withRoomForTwoResults(t *testing.T) *tooltest.Host {
 	h := tooltest.New(t)
-	var err error
-	h.Engine, err = engine.New(engine.Config{
+	useEngine(t, h, engine.Config{
 		Providers: map[string]engine.Provider{"host": h}, Limits: engine.Limits{OutputBytes: 9e6}, TenantQuota: engine.Quota{Memory: 48e6},
 	})
-	require.NoError(t, err)
-	t.Cleanup(h.Engine.Close)
-	h.Config.Runner.Engine = h.Engine
 	return h
+}
+
+func useEngine(t *testing.T, h *tooltest.Host, cfg engine.Config) {
+	eng, err := engine.New(cfg)
+	require.NoError(t, err)
+	t.Cleanup(eng.Close)
+	h.Engine, h.Config.Runner.Engine = eng, eng
 }
 
 // awaitUnread waits until a tenant is charged for so many large results, and for no run.

@@ -4,6 +4,7 @@ package mcpserver
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -15,8 +16,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/capacity"
 	"github.com/corral-run/corral/internal/owntest"
+	"github.com/corral-run/corral/tool/internal/tooltest"
 )
 
 // A crowd is many connections to a site. Its ends are in this process too, so
@@ -46,10 +49,16 @@ func (c *crowd) awaitAtMost(t *testing.T, n int) {
 	require.Eventually(t, func() bool { return c.open.Load() <= int64(n) }, 9*time.Second, time.Millisecond)
 }
 
-func TestConnectionsWithoutATokenHarmNoTenant(t *testing.T) {
-	if !owntest.WithDescriptors(t, 256) {
-		return
+func TestWithFewDescriptors(t *testing.T) {
+	if owntest.WithDescriptors(t, 256) {
+		t.Run("no token", connectionsWithoutATokenHarmNoTenant)
+		t.Run("idle", idleConnectionsCostTheTenantThatHasMost)
+		t.Run("calls", callsLeaveDescriptorsForOtherTenants)
+		t.Run("agents", agentsLeaveDescriptorsForOtherTenants)
 	}
+}
+
+func connectionsWithoutATokenHarmNoTenant(t *testing.T) {
 	s := serveHTTP(t, HTTPConfig{})
 	running := s.post(s.session("north"), runOf(1, "await agent('wait'); return agent('x')"))
 	s.AwaitWaiting(t, 1)
@@ -70,10 +79,7 @@ func TestConnectionsWithoutATokenHarmNoTenant(t *testing.T) {
 	assert.Equal(t, "x", s.result(running).Get("structuredContent.result").Str)
 }
 
-func TestIdleConnectionsCostTheTenantThatHasMost(t *testing.T) {
-	if !owntest.WithDescriptors(t, 256) {
-		return
-	}
+func idleConnectionsCostTheTenantThatHasMost(t *testing.T) {
 	s := serveHTTP(t, HTTPConfig{})
 	ask := func(conn net.Conn, name string) {
 		fmt.Fprintf(conn, "GET /mcp HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer %s\r\n\r\n", tokenOf(name))
@@ -93,10 +99,7 @@ func TestIdleConnectionsCostTheTenantThatHasMost(t *testing.T) {
 	ask(modest, "south")
 }
 
-func TestATenantsCallsLeaveDescriptorsForOthers(t *testing.T) {
-	if !owntest.WithDescriptors(t, 256) {
-		return
-	}
+func callsLeaveDescriptorsForOtherTenants(t *testing.T) {
 	s := serveHTTP(t, HTTPConfig{Options: Options{Heartbeat: time.Millisecond, MaxCalls: 500}})
 	north := s.session("north")
 	var accepted []io.Reader
@@ -114,4 +117,27 @@ func TestATenantsCallsLeaveDescriptorsForOthers(t *testing.T) {
 	for _, stream := range accepted {
 		assert.Equal(t, "wait", s.result(stream).Get("structuredContent.result").Str)
 	}
+}
+
+func agentsLeaveDescriptorsForOtherTenants(t *testing.T) {
+	h := tooltest.New(t)
+	var asked atomic.Int64
+	reserving := engine.ProviderFunc(func(ctx context.Context, req engine.AgentRequest) (engine.AgentResult, error) {
+		asked.Add(1)
+		ctx, release, err := capacity.Reserve(ctx)
+		if err != nil {
+			return engine.AgentResult{}, err
+		}
+		defer release()
+		child, _ := h.Start(ctx, req)
+		return child.Wait()
+	})
+	useEngine(t, h, engine.Config{Providers: map[string]engine.Provider{"host": reserving}, Limits: engine.Limits{MaxConcurrent: 100}})
+	s := serveHost(t, h, HTTPConfig{})
+	many := s.post(s.session("north"), runOf(1, "return (await parallel(Array(100).fill(() => agent('wait')))).filter(Boolean).length"))
+	require.Eventually(t, func() bool { return asked.Load() == 100 }, time.Minute, time.Millisecond)
+	assert.Equal(t, "x", s.result(s.post(s.session("south"), runOf(1, "return agent('x')"))).Get("structuredContent.result").Str)
+	assert.Less(t, int(h.Waiting.Load()), capacity.Measured().Agents)
+	close(s.Release)
+	assert.Equal(t, "100", s.result(many).Get("structuredContent.result").Raw)
 }
