@@ -32,8 +32,12 @@ func (p Policy) bounds() (bounds, error) {
 // repositoryRoot returns the nearest folder at or above dir that has a .git, or "".
 func repositoryRoot(dir string) string {
 	for {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			return dir
+		// Like git, this passes over a folder with no HEAD. Codex's sandbox leaves empty ones.
+		dotGit := filepath.Join(dir, ".git")
+		if info, err := os.Stat(dotGit); err == nil {
+			if _, err := os.Lstat(filepath.Join(dotGit, "HEAD")); err == nil || !info.IsDir() {
+				return dir
+			}
 		}
 		if dir == filepath.Dir(dir) {
 			return ""

@@ -343,7 +343,7 @@ gpgsig -----BEGIN PGP SIGNATURE-----\
 func TestOnlyPersonalUseSeesAboveTheDirectory(t *testing.T) {
 	top := sandbox(t)
 	script(t, top, ordinary+`; git worktree add -q --detach ../linked; cd ..
-		mkdir pointer link; echo "gitdir: $PWD/repo/.git" > pointer/.git; ln -s ../repo/.git link/.git
+		mkdir pointer link repo/sub/.git; echo "gitdir: $PWD/repo/.git" > pointer/.git; ln -s ../repo/.git link/.git
 		cp -R linked copied; git clone -q --shared repo alternates
 		git init -q objects; rm -r objects/.git/objects; ln -s ../../repo/.git/objects objects/.git/objects
 		git init -q common; echo ../../repo/.git > common/.git/commondir

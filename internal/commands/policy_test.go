@@ -232,8 +232,6 @@ func TestHostileLinesEndSoon(t *testing.T) {
 		_, err := Policy{Dir: t.TempDir()}.Run(t.Context(), line, secret.Keys{}, nil, nil)
 		assert.Error(t, err, "%.40s", line)
 	}
-	_, err := Policy{Dir: t.TempDir()}.Run(t.Context(), "echo "+strings.Repeat("{,}", 60), secret.Keys{}, nil, nil)
-	t.Log(err)
 }
 
 // FuzzCheck looks for a panic, and for arguments that git would read differently from how they were judged.

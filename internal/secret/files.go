@@ -104,34 +104,46 @@ func isName(parent, name string) bool {
 
 // A matcher is [FilePatterns], arranged to judge every path of a large repository quickly.
 type matcher struct {
-	folders map[string][]string // for each exact name, how the path of its folder must end
-	globs   []glob
+	// folders says, for each exact name, how the path of its folder must end.
+	folders map[string][]string
+	// A glob is filed under its first byte, or if that is a wildcard, under its last.
+	byFirst, byLast [256][]glob
+	others          []glob
 }
 
-type glob struct{ prefix, suffix, pattern string }
+// A glob has its longest fixed piece at hand, which rules out most names cheaply.
+type glob struct{ pattern, piece string }
 
 var patterns = sync.OnceValue(func() *matcher {
 	m := &matcher{folders: map[string][]string{}}
 	for _, pattern := range FilePatterns {
-		if pieces := strings.Split(pattern, "*"); len(pieces) > 1 {
-			m.globs = append(m.globs, glob{pieces[0], pieces[len(pieces)-1], pattern})
-			continue
+		g := glob{pattern, slices.MaxFunc(strings.Split(pattern, "*"), func(a, b string) int { return len(a) - len(b) })}
+		switch first, last := pattern[0], pattern[len(pattern)-1]; {
+		case g.piece == pattern:
+			folder, name := path.Split(pattern)
+			m.folders[name] = append(m.folders[name], "/"+folder)
+		case first != '*':
+			m.byFirst[first] = append(m.byFirst[first], g)
+		case last != '*':
+			m.byLast[last] = append(m.byLast[last], g)
+		default:
+			m.others = append(m.others, g)
 		}
-		folder, name := path.Split(pattern)
-		m.folders[name] = append(m.folders[name], "/"+folder)
 	}
 	return m
 })
 
 func (m *matcher) match(parent, name string) bool {
 	inFolder := func(folder string) bool { return strings.HasSuffix(parent, folder) }
-	return slices.ContainsFunc(m.folders[name], inFolder) || slices.ContainsFunc(m.globs, func(g glob) bool {
-		if !strings.HasPrefix(name, g.prefix) || !strings.HasSuffix(name, g.suffix) {
+	matches := func(g glob) bool {
+		if !strings.Contains(name, g.piece) {
 			return false
 		}
 		matched, _ := path.Match(g.pattern, name)
 		return matched
-	})
+	}
+	return name != "" && (slices.ContainsFunc(m.folders[name], inFolder) || slices.ContainsFunc(m.byFirst[name[0]], matches) ||
+		slices.ContainsFunc(m.byLast[name[len(name)-1]], matches) || slices.ContainsFunc(m.others, matches))
 }
 
 // privateKey needs key material after the header, so that code which only

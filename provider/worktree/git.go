@@ -2,6 +2,9 @@ package worktree
 
 import (
 	"context"
+	"path"
+	"slices"
+	"strings"
 
 	"github.com/corral-run/corral/internal/safegit"
 )
@@ -14,8 +17,20 @@ func git(ctx context.Context, dir string, args ...string) (string, error) {
 // git returns git for the tree's files. Without filters, a file that Git LFS
 // keeps is checked out as its pointer. LFS gets no exception, because it uses
 // the network and runs programs that the repository's settings name.
-func (t *tree) git(ctx context.Context) (safegit.Git, error) {
-	g := safegit.Git{Dir: t.path, Flags: []string{"--git-dir=" + t.gitDir, "--work-tree=" + t.path}, Home: true, Trusted: t.trusted}
-	_, err := g.ReadSettings(ctx)
-	return g, err
+// It also returns the names of the filters that are off.
+func (t *tree) git(ctx context.Context) (g safegit.Git, filters []string, err error) {
+	g = safegit.Git{Dir: t.path, Flags: []string{"--git-dir=" + t.gitDir, "--work-tree=" + t.path}, Home: true, Trusted: t.trusted}
+	_, err = g.ReadSettings(ctx)
+	for _, off := range g.Overrides {
+		filters = append(filters, strings.TrimSuffix(strings.TrimPrefix(off.Key, "filter."), path.Ext(off.Key)))
+	}
+	return g, slices.Compact(filters), err
+}
+
+// usesFilter reports whether any tracked file asks for one of the filters.
+func usesFilter(ctx context.Context, g safegit.Git, filters []string) bool {
+	return slices.ContainsFunc(filters, func(name string) bool {
+		files, _ := g.Output(ctx, "ls-files", "--", ":(attr:filter="+name+")")
+		return files != ""
+	})
 }

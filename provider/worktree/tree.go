@@ -29,6 +29,8 @@ type tree struct {
 	workDir    string // the parent's directory, in this tree
 	// trusted says that the child can run programs anyway, so git may run the repository's filters.
 	trusted bool
+	// unfiltered says that some files were checked out without the filter that they ask for.
+	unfiltered bool
 }
 
 // newTree checks out, somewhere in home, the HEAD of the repository that holds dir.
@@ -81,13 +83,14 @@ func (t *tree) checkOut(ctx context.Context, prefix string) (err error) {
 	if t.gitDir, err = git(ctx, t.path, "rev-parse", "--absolute-git-dir"); err != nil {
 		return err
 	}
-	g, err := t.git(ctx)
+	g, filters, err := t.git(ctx)
 	if err != nil {
 		return err
 	}
 	if _, err := g.Output(ctx, "reset", "--quiet", "--hard", "--no-recurse-submodules"); err != nil {
 		return err
 	}
+	t.unfiltered = usesFilter(ctx, g, filters)
 	root, err := os.OpenRoot(t.path)
 	if err != nil {
 		return err
@@ -100,6 +103,9 @@ func (t *tree) checkOut(ctx context.Context, prefix string) (err error) {
 func (t *tree) release(ctx context.Context, req engine.AgentRequest) {
 	ctx, cancel := context.WithTimeout(ctx, housekeeping)
 	defer cancel()
+	if t.unfiltered {
+		req.Note("a worktree was checked out without git's filters, so files such as those of Git LFS were as git stores them; --allow-shell or --allow-command would run the filters")
+	}
 	changes, err := t.changes(ctx)
 	if err == nil && changes == "" {
 		err = t.remove(ctx)
@@ -116,7 +122,7 @@ func (t *tree) release(ctx context.Context, req engine.AgentRequest) {
 // changes describes what the child left, or is empty. Ignored files count: one
 // of them may be the work.
 func (t *tree) changes(ctx context.Context) (string, error) {
-	g, err := t.git(ctx)
+	g, _, err := t.git(ctx)
 	if err != nil {
 		return "", err
 	}
