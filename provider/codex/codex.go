@@ -2,13 +2,16 @@
 //
 // The program loads no configuration, hooks, plugins or MCP servers from the
 // user or the repository. It reads files by running commands, so it always has
-// a shell; permissions choose the sandbox that those commands run in.
+// a shell; permissions choose the sandbox that those commands run in. Unless
+// they include the whole shell, that sandbox holds only the system's programs
+// and the agent's directory, less its secrets, and corral runs git for it.
 package codex
 
 import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/corral-run/corral/engine"
@@ -20,13 +23,15 @@ import (
 
 const keyVariable = "CODEX_API_KEY"
 
-// settings turn off what could run outside the sandbox, start agents that we
-// cannot count, or show the key to a command.
+// settings turn off what could run or read outside the sandbox, or start agents
+// that we cannot count.
 var settings = []string{
 	`approval_policy="never"`,
-	`web_search="disabled"`,
 	`analytics.enabled=false`,
 	`agents.enabled=false`,
+	`project_doc_max_bytes=0`, // the project's notes are in the agent's instructions
+	`skills.include_instructions=false`,
+	`skills.bundled.enabled=false`,
 	`features.multi_agent=false`,
 	`features.goals=false`,
 	`features.hooks=false`,
@@ -35,7 +40,6 @@ var settings = []string{
 	`features.skill_mcp_dependency_install=false`,
 	`features.shell_snapshot=false`,
 	`features.unbounded_connection_retries=false`,
-	`shell_environment_policy.exclude=["` + keyVariable + `","RUST_LOG"]`,
 }
 
 // Provider runs Codex.
@@ -44,6 +48,7 @@ type Provider struct {
 	key      string
 	settings []string
 	policy   agentspec.Policy
+	trial    trial
 }
 
 // New finds the program. It runs nothing yet.
@@ -66,7 +71,8 @@ func New(cfg Config) (*Provider, error) {
 	}}
 	if cfg.BaseURL != "" {
 		p.settings = append(p.settings, `model_provider="corral"`, `model_providers.corral.name="corral"`,
-			fmt.Sprintf("model_providers.corral.base_url=%q", cfg.BaseURL))
+			fmt.Sprintf("model_providers.corral.base_url=%q", cfg.BaseURL),
+			`model_providers.corral.supports_standalone_web_search=true`) // current models have no other kind
 		if p.key != "" {
 			p.settings = append(p.settings, `model_providers.corral.env_key="`+keyVariable+`"`)
 		}
@@ -84,7 +90,18 @@ func (p *Provider) Permissions() provider.Permissions { return p.policy.Permissi
 func (p *Provider) Identify(req engine.AgentRequest) (string, error) { return p.policy.Identify(req) }
 
 // Preflight implements [provider.Preflighter].
-func (p *Provider) Preflight(req engine.AgentRequest) error { return p.policy.Preflight(req) }
+func (p *Provider) Preflight(req engine.AgentRequest) error {
+	if err := p.policy.Preflight(req); err != nil {
+		return err
+	}
+	ctx, quiet := agentspec.InWorktreeOf(context.Background(), req.Parent.Dir), req
+	quiet.OnNote = nil // the policy has made its notes
+	spec, err := p.policy.Resolve(ctx, quiet)
+	if err == nil {
+		_, err = p.newAgent(ctx, req, spec)
+	}
+	return err
+}
 
 // Start implements [engine.Provider].
 func (p *Provider) Start(ctx context.Context, req engine.AgentRequest) (engine.Child, error) {
@@ -92,49 +109,26 @@ func (p *Provider) Start(ctx context.Context, req engine.AgentRequest) (engine.C
 	if err != nil {
 		return nil, err
 	}
-	output := &stream{meter: agentproc.Meter{Report: req.ReportUsage}, schema: req.Schema}
-	call := agentproc.Call{
-		Args:   p.arguments(spec),
-		Dir:    spec.Dir,
-		Prompt: req.Prompt,
-		Env:    []string{"RUST_LOG=error," + usageLog + "=info", "NO_COLOR=1"},
-		Reader: output,
+	a, err := p.newAgent(ctx, req, spec)
+	if err != nil {
+		return nil, err
 	}
-	if p.key != "" {
-		call.Env = append(call.Env, keyVariable+"="+p.key)
-	}
-	if spec.Instructions != "" {
-		call.Prompt = spec.Instructions + "\n\nYour task:\n" + call.Prompt
-	}
-	if req.Schema != nil {
-		call.Prompt += "\n\nYour final message must be one JSON value, and nothing else, that satisfies this JSON Schema:\n" + string(req.Schema)
-		if strict, ok := strictSchema(req.Schema); ok {
-			if call.Scratch, err = agentproc.Scratch(strict); err != nil {
-				return nil, err
-			}
-			call.Args, output.strict = append(call.Args, "--output-schema="+call.Scratch), true
-		}
-	}
-	call.Args = append(call.Args, "-") // the prompt is on standard input
-	return p.cli.Start(ctx, call)
+	return agentproc.Persist(ctx, req, spec.Permissions.ReadOnly(), func(ctx context.Context) (engine.Child, error) {
+		return engine.ChildFunc(func() (engine.AgentResult, error) { return a.work(ctx) }), nil
+	})
 }
 
-// arguments joins each value to its flag, so that no value can become one.
-func (p *Provider) arguments(spec agentspec.Spec) []string {
-	args := []string{"exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-user-config", "--ignore-rules"}
-	for _, setting := range p.settings {
-		args = append(args, "--config="+setting)
+// newAgent refuses a child that the program could not hold to its spec.
+func (p *Provider) newAgent(ctx context.Context, req engine.AgentRequest, spec agentspec.Spec) (a *agent, err error) {
+	a = &agent{provider: p, req: req, spec: spec}
+	if a.tools, err = toolSettings(spec, req.Note); err != nil {
+		return nil, err
 	}
-	if spec.Permissions.Write {
-		args = append(args, "--sandbox=workspace-write", fmt.Sprintf("--config=sandbox_workspace_write.network_access=%t", spec.Permissions.Shell))
-	} else {
-		args = append(args, "--sandbox=read-only")
+	if a.dir, err = filepath.EvalSymlinks(spec.Dir); err != nil {
+		return nil, err
 	}
-	if spec.Model != "" {
-		args = append(args, "--model="+spec.Model)
+	if a.confined() {
+		a.systemRules, err = p.trial.pass(ctx, p.cli)
 	}
-	if spec.Effort != "" {
-		args = append(args, fmt.Sprintf("--config=model_reasoning_effort=%q", spec.Effort))
-	}
-	return args
+	return a, err
 }

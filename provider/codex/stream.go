@@ -1,105 +1,98 @@
 package codex
 
 import (
-	"bytes"
-	"strconv"
+	"context"
+	"fmt"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/agentproc"
-	"github.com/corral-run/corral/internal/agentspec"
 )
 
-// usageLog is the log that has a line for each model call, and no one's text.
-// The JSON events tell usage only at the end, and only on success.
-const usageLog = "codex_otel.trace_safe"
-
-// stream reads the output of codex exec --json.
+// stream reads the output of one run of codex exec --json. This file has its
+// events, and log.go its log. Neither is in step with the other.
 type stream struct {
-	schema []byte
-	strict bool // the answer follows strictSchema(schema)
+	agent  *agent
+	strict bool // the answer follows strictSchema
+	meter  agentproc.Meter
+	stop   context.CancelCauseFunc
+	// pause tells the run of a limit that the program waits out by itself.
+	pause func(engine.UsageLimit)
 
-	meter      agentproc.Meter
-	total      engine.Usage // from the last event, which may overtake the log
-	answer     *string
+	// From the events:
+	answer     string
 	rejections int
-	result     *engine.AgentResult
+	total      engine.Usage
+	completed  bool
+	failure    *engine.AgentResult
+
+	// From the log:
+	model     string
+	calledOut bool // the model has called a tool since its last message
 }
 
 func (s *stream) Event(line []byte) error {
 	event := gjson.ParseBytes(line)
 	switch event.Get("type").Str {
 	case "item.completed":
-		if item := event.Get("item"); item.Get("type").Str == "agent_message" {
-			s.answer, s.rejections = new(item.Get("text").Str), 0
-		}
+		return s.item(event.Get("item"))
 	case "error":
+		s.answer = "" // a reply that broke off is asked for again
 		// Codex retries a rejected key; the first retry may refresh a login.
-		if message := event.Get("message").Str; rejected(message) {
+		if message := event.Get("message").Str; rejectsAccount(message) {
 			if s.rejections++; s.rejections == 2 {
 				return agentproc.Unusable("codex: " + message)
 			}
 		}
 	case "turn.completed":
-		s.total = engine.Usage{InputTokens: event.Get("usage.input_tokens").Int(), OutputTokens: event.Get("usage.output_tokens").Int()}
-		s.result = new(s.completed())
+		usage := event.Get("usage")
+		s.completed, s.total = true, engine.Usage{
+			InputTokens:  usage.Get("input_tokens").Int(),
+			OutputTokens: usage.Get("output_tokens").Int(),
+			CachedTokens: usage.Get("cached_input_tokens").Int(),
+		}
 	case "turn.failed":
-		return s.failed(event.Get("error.message").Str)
+		result, err := judge(event.Get("error.message").Str, time.Now())
+		s.failure = &result
+		return err
 	}
 	return nil
 }
 
-func (s *stream) completed() engine.AgentResult {
+func (s *stream) item(item gjson.Result) error {
+	const notFound = 127
+	kind, status, output := item.Get("type").Str, item.Get("exit_code").Int(), item.Get("aggregated_output").Str
 	switch {
-	case s.answer == nil:
-		return engine.Failed(engine.ReasonError, "codex ended without a message")
-	case s.schema == nil:
-		return engine.AgentResult{Text: *s.answer}
+	case kind == "agent_message":
+		if s.rejections = 0; item.Get("phase").Str != "commentary" {
+			s.answer = item.Get("text").Str
+		}
+	case status == 1 && strings.HasPrefix(output, "bwrap: "):
+		// The model would go on, and answer without having read anything.
+		return agentproc.GiveUp(fmt.Sprintf("codex's sandbox did not start: %.500s", output))
+	case status == notFound && s.agent.confined():
+		s.agent.req.Note(noteNoProgram)
 	}
-	result := agentproc.Structured(*s.answer)
-	if s.strict && result.Value != nil {
-		result.Value = dropPlaceholders(s.schema, result.Value)
-	}
-	return result
-}
-
-// failed goes by the message, which is all that codex gives.
-func (s *stream) failed(message string) error {
-	reason := engine.ReasonError
-	switch {
-	case rejected(message) || agentspec.SaysNoSuchModel(message) || strings.Contains(message, "Quota exceeded"):
-		return agentproc.Unusable("codex: " + message)
-	case strings.Contains(message, "reason: max_output_tokens"):
-		reason = engine.ReasonMaxTokens
-	case strings.Contains(message, "reason: content_filter"):
-		reason = engine.ReasonRefusal
-	}
-	s.result = new(engine.Failed(reason, message))
 	return nil
-}
-
-func rejected(message string) bool { return strings.Contains(message, "unexpected status 401") }
-
-func (s *stream) Log(line []byte) bool {
-	if !bytes.Contains(line, []byte(" "+usageLog+": ")) {
-		return false
-	}
-	if bytes.Contains(line, []byte(" event.kind=response.completed ")) {
-		s.meter.Add(engine.Usage{InputTokens: field(line, "input_token_count"), OutputTokens: field(line, "output_token_count")})
-	}
-	return true
-}
-
-func field(line []byte, name string) int64 {
-	_, rest, _ := bytes.Cut(line, []byte(" "+name+"="))
-	digits, _, _ := bytes.Cut(rest, []byte(" "))
-	n, _ := strconv.ParseUint(string(digits), 10, 32)
-	return int64(n)
 }
 
 func (s *stream) Result() *engine.AgentResult {
+	s.total.Model = s.model
 	s.meter.Reach(s.total)
-	return s.result
+	switch {
+	case !s.completed:
+		return s.failure
+	case s.calledOut || strings.TrimSpace(s.answer) == "":
+		return new(engine.Failed(engine.ReasonEmpty, "codex ended without an answer"))
+	case s.agent.req.Schema == nil:
+		return &engine.AgentResult{Text: s.answer}
+	}
+	result := agentproc.Structured(s.answer)
+	if s.strict && result.Value != nil {
+		result.Value = dropPlaceholders(s.agent.req.Schema, result.Value)
+	}
+	return &result
 }
