@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/agentproc"
+	"github.com/corral-run/corral/internal/agentspec"
 )
 
 // An ending is how a turn ended: the program's result, and what led to it.
@@ -21,15 +23,10 @@ type ending struct {
 	transcript
 }
 
-// Claude Code has no kinds for these errors, which come with status 400.
-var (
-	accountFault = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(invalid|incorrect|expired) (x-)?api.?key|api.?key (is )?(not valid|invalid|expired)|credit balance|insufficient.(credit|balance|quota|funds)|organization has been disabled`)
-	})
-	spendingLimit = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)reached your .{0,40}usage limits?(?:.*regain access on (\S+ at \S+) UTC)?`)
-	})
-)
+// spendingLimit matches the error, with status 400, for a limit that the account's owner has set.
+var spendingLimit = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)reached your .{0,40}usage limits?(?:.*regain access on (\S+ at \S+) UTC)?`)
+})
 
 func (e ending) message() string {
 	return cmp.Or(e.event.Get("result").Str, e.event.Get("errors.0").Str, e.event.Get("subtype").Str)
@@ -39,10 +36,17 @@ func (e ending) kind() string { return e.fault.Get("error").Str }
 
 func (e ending) status() int64 { return e.event.Get("api_error_status").Int() }
 
+// says reports whether a request was rejected with one of these phrases. Claude
+// Code has no kind of its own for many such errors, least of all a gateway's.
+func (e ending) says(phrases []string) bool {
+	message := strings.ToLower(e.message())
+	return e.status() == http.StatusBadRequest && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(message, phrase) })
+}
+
 // unusable gives the reason, if every other child would fail too.
 func (e ending) unusable() string {
 	if slices.Contains([]string{"authentication_failed", "billing_error", "model_not_found"}, e.kind()) ||
-		e.status() == http.StatusPaymentRequired || e.status() == http.StatusBadRequest && accountFault().MatchString(e.message()) {
+		e.status() == http.StatusPaymentRequired || e.says(agentspec.AccountPhrases) && !spendingLimit().MatchString(e.message()) {
 		return e.message()
 	}
 	return ""
@@ -66,13 +70,15 @@ func (e ending) limit(lifts time.Time) (limit engine.UsageLimit, ok bool) {
 }
 
 // garbled reports whether the service said 200 and gave no message, which the program does not retry.
-func (e ending) garbled() bool { return e.fault.Get("api_error").Str == "unexpected_response" }
+func (e ending) garbled() bool {
+	return e.fault.Exists() && strings.Contains(e.message(), "(HTTP 200)")
+}
 
 func (e ending) result(structured bool) engine.AgentResult {
 	subtype, stop, value := e.event.Get("subtype").Str, e.event.Get("stop_reason").Str, e.event.Get("structured_output")
 	switch {
 	case slices.Contains([]string{"prompt_too_long", "blocking_limit", "rapid_refill_breaker"}, e.event.Get("terminal_reason").Str),
-		e.fault.Get("api_error_params.cut").Str == "context_window":
+		e.fault.Get("api_error_params.cut").Str == "context_window", e.says(agentspec.OverflowPhrases):
 		return engine.Failed(engine.ReasonContext, e.message())
 	case e.kind() == "max_output_tokens" || stop == "max_tokens":
 		return engine.Failed(engine.ReasonMaxTokens, e.message())

@@ -194,6 +194,7 @@ func (c realClaude) brokenReplies(t *testing.T) {
 		"an error as the body":  {[]http.HandlerFunc{errorIn200, errorIn200, say("whole")}, engine.AgentResult{Text: "whole"}},
 		"blank after a remark":  {[]http.HandlerFunc{message("tool_use", prose("Let me look."), read("x")), say("")}, engine.AgentResult{Failure: engine.ReasonEmpty}},
 		"blank twice":           {[]http.HandlerFunc{say(""), say(" "), say("whole")}, engine.AgentResult{Text: "whole"}},
+		"a gateway's overflow":  {[]http.HandlerFunc{badRequest("This model's maximum context length is 8192 tokens.")}, engine.AgentResult{Failure: engine.ReasonContext}},
 		"the context fills":     {[]http.HandlerFunc{text("half", "model_context_window_exceeded")}, engine.AgentResult{Failure: engine.ReasonContext}},
 	} {
 		out, _ := c.call(t, want.replies...)
