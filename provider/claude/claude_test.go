@@ -77,6 +77,18 @@ func TestOutput(t *testing.T) {
 	assert.Equal(t, engine.ReasonTooLarge, call("cat /dev/zero").Failure)
 }
 
+func TestOnlyAnAnswerIsResumed(t *testing.T) {
+	const (
+		call   = `{"type":"assistant","message":{"id":"m","content":[{"type":"tool_use","name":"Read"}]}}`
+		prompt = `{"type":"user","isSynthetic":true}`
+		next   = `{"type":"stream_event","event":{"type":"message_start","message":{"id":"m"}}}`
+	)
+	for want, first := range map[string]string{"one two": emit(said("one ")), "two": emit(call, said("one "))} {
+		p := fake(t, Config{}, first+emit(prompt, next, said("two"), success))
+		assert.Equal(t, want, pt.Call(t, p, pt.In(t.TempDir())).Text)
+	}
+}
+
 func retried(times int, kind string) (script string) {
 	for i := range times {
 		script += emit(fmt.Sprintf(`{"type":"system","subtype":"api_retry","attempt":%d,"error":%q,"retry_delay_ms":5000,"written_at":"2030-01-01T00:00:00Z"}`, i+1, kind))

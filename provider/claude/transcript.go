@@ -12,8 +12,9 @@ const maxAnswerBytes = 64 << 20
 // A transcript puts together the answer of one turn. Claude Code has the model
 // resume a message that was cut off, but its result holds only the last piece.
 type transcript struct {
-	id   string // of the latest message
-	stop string // why that ended, or empty if it broke off
+	id    string // of the latest message
+	stop  string // why that ended, or empty if it broke off
+	calls bool   // it calls a tool, so its text is only a remark
 
 	text    []byte
 	resumed int    // how much of text came in earlier messages
@@ -24,7 +25,7 @@ type transcript struct {
 
 // begin starts a message. What the one before it said is dropped, unless it is being resumed.
 func (t *transcript) begin(id string) {
-	t.id, t.stop, t.text, t.fault = id, "", t.text[:t.resumed], gjson.Result{}
+	*t = transcript{id: id, text: t.text[:t.resumed], resumed: t.resumed, json: t.json}
 }
 
 // said takes some finished blocks of a message.
@@ -38,6 +39,7 @@ func (t *transcript) said(event gjson.Result) error {
 		t.begin(id)
 		t.stop = message.Get("stop_reason").Str
 	}
+	t.calls = t.calls || message.Get(`content.#(type=="tool_use")`).Exists()
 	for _, text := range message.Get(`content.#(type=="text")#.text`).Array() {
 		t.text = append(t.text, text.Str...)
 	}
@@ -50,7 +52,7 @@ func (t *transcript) said(event gjson.Result) error {
 // prompted takes what the program tells the model: a tool's result, or words of its own.
 func (t *transcript) prompted(event gjson.Result) {
 	switch {
-	case !event.Get("isSynthetic").Bool():
+	case t.calls || t.stop == "refusal" || !event.Get("isSynthetic").Bool():
 		t.text, t.resumed, t.json = t.text[:0], 0, ""
 	case t.stop != "end_turn":
 		t.resumed = len(t.text)
