@@ -300,7 +300,7 @@ func FuzzReply(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, d := range []dialect{chatDialect{}, responsesDialect{}} {
 			s := service{dialect: d}
-			require.Error(t, s.judge(newRejection(&http.Response{StatusCode: 200}, text, nil), true))
+			require.Error(t, s.judge(newRejection(httpReply{status: http.StatusOK, body: text}, nil), true))
 			if turn, err := d.read(gjson.Parse(text)); err == nil && json.Valid([]byte(text)) {
 				request, err := d.request(&conversation{entries: []entry{{role: roleAssistant, echo: turn.echo}}}).MarshalJSON()
 				require.NoError(t, err)

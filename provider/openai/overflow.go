@@ -132,8 +132,8 @@ func (c *conversation) leastTokens() int64 {
 
 // ollamaContext asks Ollama what context it has loaded a model with, and returns 0 if it does not say.
 func (s *service) ollamaContext(ctx context.Context, model string) int64 {
-	_, body, _ := s.send(ctx, http.MethodGet, "../api/ps", nil)
-	for _, loaded := range gjson.Get(body, "models").Array() {
+	res, _ := s.send(ctx, http.MethodGet, "../api/ps", nil)
+	for _, loaded := range gjson.Get(res.body, "models").Array() {
 		if name := loaded.Get("name").Str; strings.EqualFold(name, model) || strings.EqualFold(name, model+":latest") {
 			return max(0, loaded.Get("context_length").Int())
 		}

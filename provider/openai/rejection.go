@@ -53,17 +53,17 @@ func errorIn(reply gjson.Result) gjson.Result {
 	return gjson.Result{}
 }
 
-func newRejection(res *http.Response, body string, request []byte) rejection {
-	reply := gjson.Parse(body)
+func newRejection(res httpReply, request []byte) rejection {
+	reply := gjson.Parse(res.body)
 	found := errorIn(reply)
-	r := rejection{status: res.StatusCode, header: res.Header, fields: found, sent: strings.ToLower(string(request))}
+	r := rejection{status: res.status, header: res.header, fields: found, sent: strings.ToLower(string(request))}
 	if !found.IsObject() {
 		r.fields = reply
 	}
 	if code := r.fields.Get("code").Int(); r.status == http.StatusOK && 400 <= code && code < 600 {
 		r.status = int(code)
 	}
-	said := cmp.Or(r.fields.Get("message").Str, found.Str, body) + " " + r.fields.Get("metadata.raw").Str // what OpenRouter was told
+	said := cmp.Or(r.fields.Get("message").Str, found.Str, res.body) + " " + r.fields.Get("metadata.raw").Str // what OpenRouter was told
 	r.said = strings.ToLower(strings.TrimSpace(said))
 	r.message = fmt.Sprintf("HTTP %d %s: %.1000s", r.status, http.StatusText(r.status), strings.TrimSpace(said))
 	return r

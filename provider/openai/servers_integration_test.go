@@ -5,6 +5,7 @@ package openai
 import (
 	"context"
 	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -32,7 +33,7 @@ func TestLlamaServer(t *testing.T) {
 		"--model", model, "--port", "8080", "--ctx-size", "4096", "--parallel", "1", "--threads", "1", "--temp", "0", "--jinja")
 
 	for _, api := range []API{APIChat, APIResponses} {
-		p := connect(t, address, api)
+		p := connect(t, address, api, nil)
 		t.Run(string(api)+" text", func(t *testing.T) {
 			req := pt.In(t.TempDir())
 			req.Prompt = "half \xed\xa0\xbd of a pair"
@@ -47,12 +48,17 @@ func TestLlamaServer(t *testing.T) {
 			assert.Equal(t, engine.ReasonContext, out.Failure, "%+v", out)
 			assert.Contains(t, out.Message, "4096 tokens")
 		})
+		t.Run(string(api)+" shedding", func(t *testing.T) {
+			out := pt.Call(t, readingFirst(t, address, api), besideBigFile(t))
+			assert.Equal(t, "ok", out.Text, "%+v", out)
+			assert.NotEmpty(t, out.Notes)
+		})
 	}
 	// Only the constrained try makes this model write JSON. The server's Responses API ignores the constraint.
 	t.Run("chat schema", func(t *testing.T) {
 		req := pt.In(t.TempDir())
 		req.Schema = []byte(`{"type":"object","properties":{"n":{"type":"integer","maximum":9},"why":{"type":"string"}},"required":["n","why"],"additionalProperties":false}`)
-		out := pt.Call(t, connect(t, address, APIChat), req)
+		out := pt.Call(t, connect(t, address, APIChat, nil), req)
 		assert.JSONEq(t, `{"n":7,"why":"ok"}`, string(out.Value), "%+v", out)
 	})
 }
@@ -73,7 +79,7 @@ func TestOllama(t *testing.T) {
 	})
 	log, err := create.CombinedOutput()
 	require.NoError(t, err, "%s", log)
-	p := connect(t, address, APIChat)
+	p := connect(t, address, APIChat, nil)
 
 	req := pt.In(t.TempDir())
 	req.Effort = "xhigh"
@@ -85,6 +91,10 @@ func TestOllama(t *testing.T) {
 	assert.Equal(t, engine.ReasonContext, out.Failure, "%+v", out)
 	assert.Contains(t, out.Message, "context of 4096 tokens")
 	assert.Contains(t, out.Message, "OLLAMA_CONTEXT_LENGTH")
+
+	out = pt.Call(t, readingFirst(t, address, APIChat), besideBigFile(t))
+	assert.Equal(t, "ok", out.Text, "%+v", out)
+	assert.NotEmpty(t, out.Notes, "the tool's result was shed")
 }
 
 func tooLong(t *testing.T) engine.AgentRequest {
@@ -93,8 +103,33 @@ func tooLong(t *testing.T) engine.AgentRequest {
 	return req
 }
 
-func connect(t *testing.T, address string, api API) *Provider {
-	p, err := New(Config{BaseURL: address + "/v1", API: api, APIKey: key, Models: provider.Models{Default: "tiny"}, Personal: &provider.Personal{}})
+// readingFirst stands in for the model's first turn with a tool call, which it
+// cannot make itself. The server gets the conversation from then on.
+func readingFirst(t *testing.T, address string, api API) *Provider {
+	first := choice(readBig, "tool_calls")
+	if api == APIResponses {
+		first = respond(`{"type":"function_call","id":"fc_1","call_id":"c","name":"read_file","arguments":"{\"path\":\"big\"}"}`)
+	}
+	return connect(t, address, api, &http.Client{Transport: &firstReply{first}})
+}
+
+type firstReply struct{ reply http.HandlerFunc }
+
+func (f *firstReply) RoundTrip(req *http.Request) (*http.Response, error) {
+	if f.reply == nil {
+		return http.DefaultTransport.RoundTrip(req)
+	}
+	recorder := httptest.NewRecorder()
+	f.reply(recorder, req)
+	f.reply = nil
+	return recorder.Result(), nil
+}
+
+func connect(t *testing.T, address string, api API, client *http.Client) *Provider {
+	p, err := New(Config{
+		BaseURL: address + "/v1", API: api, APIKey: key, HTTPClient: client,
+		Models: provider.Models{Default: "tiny"}, Personal: &provider.Personal{},
+	})
 	require.NoError(t, err)
 	return p
 }

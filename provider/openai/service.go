@@ -65,32 +65,38 @@ func newService(baseURL, key string, keys secret.Keys, d dialect, cfg Config) *s
 // their errors and add fields that must be sent back. It comes with an error
 // too, since a call that failed may have been paid for.
 func (s *service) call(ctx context.Context, request []byte, first bool) (gjson.Result, error) {
-	res, body, err := s.send(ctx, http.MethodPost, s.path(), request)
-	reply := gjson.Parse(body)
+	res, err := s.send(ctx, http.MethodPost, s.path(), request)
+	reply := gjson.Parse(res.body)
 	switch {
 	case err != nil:
 		return reply, s.unanswered(ctx, err)
-	case res.StatusCode != http.StatusOK || errorIn(reply).Exists(): // gateways send errors with a 200
-		return reply, s.judge(newRejection(res, body, request), first)
-	case strings.TrimSpace(body) == "":
+	case res.status != http.StatusOK || errorIn(reply).Exists(): // gateways send errors with a 200
+		return reply, s.judge(newRejection(res, request), first)
+	case strings.TrimSpace(res.body) == "":
 		return reply, glitch("the service's reply is blank")
-	case !json.Valid([]byte(body)):
-		return reply, glitch(fmt.Sprintf("the service's reply is cut off or not JSON; is the base URL right? %.200q", body))
+	case !json.Valid([]byte(res.body)):
+		return reply, glitch(fmt.Sprintf("the service's reply is cut off or not JSON; is the base URL right? %.200q", res.body))
 	}
 	return reply, nil
 }
 
-// send returns as much of the body as arrived, with any keys struck out.
-func (s *service) send(ctx context.Context, method, path string, request any) (res *http.Response, body string, err error) {
+type httpReply struct {
+	status int
+	header http.Header
+	body   string // as much as arrived, with any keys struck out
+}
+
+func (s *service) send(ctx context.Context, method, path string, request any) (httpReply, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	if err = s.client.Execute(ctx, method, path, request, &res); res == nil {
-		return nil, "", err
+	var res *http.Response
+	if err := s.client.Execute(ctx, method, path, request, &res); res == nil {
+		return httpReply{}, err
 	}
 	defer res.Body.Close()
 	s.seenUp.Store(true)
 	data, err := io.ReadAll(res.Body)
-	return res, s.keys.Redact(string(data)), err
+	return httpReply{res.StatusCode, res.Header, s.keys.Redact(string(data))}, err
 }
 
 // unanswered is the error for a call that got no whole reply.
