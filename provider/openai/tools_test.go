@@ -91,3 +91,14 @@ func TestRefusalsAreNotedByKind(t *testing.T) {
 		assert.Equal(t, notes[0], notes[1])
 	}
 }
+
+func TestDisallowedTools(t *testing.T) {
+	for name, gone := range map[string]string{"Read": "read_file", "Grep": "search", "Glob": "list_files", "Write": "write_file", "Edit": "edit_file", "Bash": "run_command"} {
+		p, service := serve(t, Config{Permissions: everything}, use(gone, `{}`), say("done"))
+		req := pt.In(t.TempDir())
+		req.DisallowedTools = []string{name}
+		pt.Call(t, p, req)
+		assert.NotContains(t, texts(service.Last().Get("tools.#.function.name")), gone)
+		assert.Contains(t, toolOutputs(service)[0], "you have no tool")
+	}
+}
