@@ -31,16 +31,17 @@ var shared = sync.OnceValue(func() *gates { return newGates(Measured()) })
 type agent struct {
 	tenant               string
 	onWait               func() (waited func())
+	life                 context.Context // nil if it is not known when the agent ends
 	descriptors, command place
 }
 
 type agentKey struct{}
 
-// WithAgent returns a context for the work of one of a tenant's agents. If that
-// work has to wait for room, onWait is called first, and its result afterwards.
-// It may be nil.
+// WithAgent returns a context for the work of one of a tenant's agents, and ctx
+// must end when the agent does. If the work has to wait for room, onWait is
+// called first, and its result afterwards. It may be nil.
 func WithAgent(ctx context.Context, tenant string, onWait func() (waited func())) context.Context {
-	return context.WithValue(ctx, agentKey{}, &agent{tenant: tenant, onWait: onWait})
+	return context.WithValue(ctx, agentKey{}, &agent{tenant: tenant, onWait: onWait, life: ctx})
 }
 
 // agentOf takes work that belongs to no agent as that of a new one.
@@ -78,6 +79,11 @@ func (a *agent) enter(ctx context.Context, gate *fair.Gate, p *place) (leave fun
 			return nil, context.Cause(ctx)
 		}
 	}
+	return p.use(), nil
+}
+
+// use adds a user to a place that is held. The caller holds the lock.
+func (p *place) use() (leave func()) {
 	p.users++
 	return sync.OnceFunc(func() {
 		p.mu.Lock()
@@ -85,7 +91,20 @@ func (a *agent) enter(ctx context.Context, gate *fair.Gate, p *place) (leave fun
 		if p.users--; p.users == 0 {
 			p.ticket.Release(1)
 		}
-	}), nil
+	})
+}
+
+func (p *place) inUse() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.users > 0
+}
+
+// keep holds on to a place that is in use until ctx ends.
+func (p *place) keep(ctx context.Context) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	context.AfterFunc(ctx, p.use())
 }
 
 // Reserve waits until an agent may hold a few descriptors, such as a directory
@@ -100,7 +119,12 @@ func Reserve(ctx context.Context) (_ context.Context, release func(), err error)
 // Spawn waits until there is room for a command, or until ctx ends, and calls
 // start. Other programs share the system's limits, so it calls start again for
 // as long as the error is [Exhausted]. Call release when the command has gone.
+//
+// An agent that has no reservation is made of commands, such as git and then a
+// coding CLI. It keeps the first one's places until it ends, so that it does not
+// go to the back of the queue with its work half done.
 func Spawn(ctx context.Context, start func() error) (release func(), err error) {
+	reserved := agentOf(ctx).descriptors.inUse()
 	ctx, closed, err := Reserve(ctx)
 	if err != nil {
 		return nil, err
@@ -110,6 +134,10 @@ func Spawn(ctx context.Context, start func() error) (release func(), err error) 
 	if err != nil {
 		closed()
 		return nil, err
+	}
+	if !reserved && a.life != nil {
+		a.descriptors.keep(a.life)
+		a.command.keep(a.life)
 	}
 	release = func() {
 		exited()

@@ -52,8 +52,11 @@ func TestAnAgentNeverWaitsForItself(t *testing.T) {
 
 func TestATenantWaitsForItsOwnAgentsOnly(t *testing.T) {
 	withRoomForTwo(t)
-	first, err := Spawn(WithAgent(t.Context(), "hog", nil), started)
+	first, endFirst := context.WithCancel(t.Context())
+	first = WithAgent(first, "hog", nil)
+	release, err := Spawn(first, started)
 	require.NoError(t, err)
+	release() // it keeps its place between commands
 
 	ctx, cancel := context.WithCancelCause(t.Context())
 	cause := errors.New("enough")
@@ -64,11 +67,26 @@ func TestATenantWaitsForItsOwnAgentsOnly(t *testing.T) {
 	require.NoError(t, err)
 	other()
 
+	release, err = Spawn(first, started)
+	require.NoError(t, err)
+	release()
+
 	waited := false
-	second, err := Spawn(WithAgent(t.Context(), "hog", func() func() { first(); return func() { waited = true } }), started)
+	second, err := Spawn(WithAgent(t.Context(), "hog", func() func() { endFirst(); return func() { waited = true } }), started)
 	require.NoError(t, err)
 	assert.True(t, waited)
 	second()
+}
+
+func TestAnAgentWithAReservationGivesUpEachCommandsPlace(t *testing.T) {
+	withRoomForTwo(t)
+	ctx, release, err := Reserve(WithAgent(t.Context(), "", nil))
+	require.NoError(t, err)
+	defer release()
+	exited, err := Spawn(ctx, started)
+	require.NoError(t, err)
+	exited()
+	assert.False(t, agentOf(ctx).command.inUse())
 }
 
 func TestAFailedStartFreesItsPlace(t *testing.T) {
