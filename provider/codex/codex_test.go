@@ -137,11 +137,12 @@ func TestJudge(t *testing.T) {
 	zone := time.FixedZone("", 7200)
 	now := time.Date(2027, 1, 2, 12, 0, 30, 0, zone)
 	for message, until := range map[string]time.Time{
-		"You’ve hit your usage limit. Upgrade or try again at 2:13 PM.":      time.Date(2027, 1, 2, 14, 13, 0, 0, zone),
-		"You've hit your usage limit. Try again at Feb 3rd, 2027 8:13 AM.":   time.Date(2027, 2, 3, 8, 13, 0, 0, zone),
-		"rate limit exceeded: Rate limit reached. Please try again in 1m2s.": now.Add(62 * time.Second),
-		"You’ve hit your usage limit. Try again at 12:00 PM.":                {},
-		"exceeded retry limit, last status: 429 Too Many Requests":           {},
+		"You’ve hit your usage limit. Upgrade or try again at 2:13 PM.":           time.Date(2027, 1, 2, 14, 13, 0, 0, zone),
+		"You've hit your usage limit. Try again at Feb 3rd, 2027 8:13 AM.":        time.Date(2027, 2, 3, 8, 13, 0, 0, zone),
+		"rate limit exceeded: Rate limit reached. Please try again in 1m2s.":      now.Add(62 * time.Second),
+		"You’ve hit your usage limit. Try again at 12:00 PM.":                     {},
+		"stream disconnected before completion: The usage limit has been reached": {},
+		"exceeded retry limit, last status: 429 Too Many Requests":                {},
 	} {
 		_, err := judge(message, now)
 		assert.Equal(t, engine.UsageLimit{Until: until, Message: message}, err)

@@ -12,6 +12,12 @@ import (
 	"github.com/corral-run/corral/internal/agentspec"
 )
 
+// limitOpenings are how Codex's messages about a rate or usage limit begin.
+var limitOpenings = []string{
+	"You’ve hit your usage limit", "You've hit your usage limit", "rate limit exceeded", "exceeded retry limit, last status: 429",
+	"stream disconnected before completion: The usage limit", "stream disconnected before completion: Rate limit",
+}
+
 // judge sorts a failed turn by its message, which is all that Codex gives. It
 // returns the child's own failure, or an error that concerns every child.
 func judge(message string, now time.Time) (engine.AgentResult, error) {
@@ -21,7 +27,7 @@ func judge(message string, now time.Time) (engine.AgentResult, error) {
 		return engine.AgentResult{}, agentproc.Unusable("codex: " + message)
 	case mentions(message, agentspec.OverflowPhrases...) || mentions(message, "request too large"):
 		reason = engine.ReasonContext // the last comes as a rate limit, but waiting does not mend it
-	case opensWith(message, "You’ve hit your usage limit", "You've hit your usage limit", "rate limit exceeded", "exceeded retry limit, last status: 429"):
+	case opensWith(message, limitOpenings...):
 		return engine.AgentResult{}, engine.UsageLimit{Until: liftsAt(message, now), Message: message}
 	case strings.Contains(message, "reason: max_output_tokens"):
 		reason = engine.ReasonMaxTokens
@@ -31,7 +37,7 @@ func judge(message string, now time.Time) (engine.AgentResult, error) {
 	return engine.Failed(reason, message), nil
 }
 
-// opensWith finds Codex's own words. Later ones may be the service's, quoting the request.
+// opensWith looks only at the start, since the rest of a message may quote the request.
 func opensWith(message string, phrases ...string) bool {
 	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.HasPrefix(message, phrase) })
 }

@@ -24,7 +24,7 @@ const logFilter = "off," +
 
 // Equal notes are counted, so these name no file or command.
 const (
-	noteWrite     = "codex's sandbox refused a write; --allow-write allows it in the agent's directory"
+	noteWrite     = "codex's sandbox refused a write; --allow-write would allow it in the agent's directory, unless its agent type or disallowedTools forbids it"
 	noteRead      = "codex's sandbox refused a secret file, .git or the network; --allow-command runs a command outside it, and --allow-shell lets commands read any file"
 	noteNoProgram = "a program was not found in codex's sandbox, which has only the system's own; --allow-command runs a command outside it"
 )

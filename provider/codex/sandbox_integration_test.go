@@ -90,10 +90,10 @@ func (i installed) writableSandbox(t *testing.T) {
 	assert.False(t, strings.HasSuffix(pt.Read(t, repository.Dir, ".git/config"), "\nx\n"))
 }
 
-// subfolder has git for the repository around it, and none of its other files.
+// subfolder has git for the repository around it, though Codex gives a writer an empty .git of its own.
 func (i installed) subfolder(t *testing.T) {
 	repository := pt.NewRepository(t)
-	p, service := i.with(t, Config{Personal: &provider.Personal{}},
+	p, service := i.with(t, Config{Personal: &provider.Personal{}, Permissions: provider.Permissions{Write: true}},
 		shell("cat ../.env ../.git/config; git diff"), say("done"))
 	require.Equal(t, "done", pt.Call(t, p, pt.In(filepath.Join(repository.Dir, "build"))).Text)
 	assert.Contains(t, outputs(service), "+"+pt.Change)
