@@ -105,8 +105,8 @@ func TestCommonLinesGiveWhatTheShellGives(t *testing.T) {
 		git log -n 2 --format='%h %an %s' --date=short --since='10 years ago'
 		git log --graph --oneline --decorate --all
 		git log -p --follow -- moved
-		git log -S three --oneline 2>/dev/null
-		git log -G'thr+ee' -p main..HEAD -- a.txt 2>/dev/null
+		git log -S three --oneline
+		git log -G'thr+ee' -p main..HEAD -- a.txt
 		git diff -- "$PWD/a.txt"; printf '\n--- %s ---\n' one two
 		'git' 'diff' '--stat' | cat
 		git log -L 1,2:a.txt
@@ -177,7 +177,7 @@ var withSecrets = `git init -q repo; echo SECRET > outside; cd repo; mkdir -p .a
 	git merge -q side >/dev/null || true; echo SECRET-merged > .env; git commit -qam merge
 	echo SECRET-stash >> .env; echo SECRET > .env.local; git stash -qu
 	echo 'SECRET-new ' >> .env; echo SECRET >> .docker/config.json; echo SECRET >> 'é x.pem'; echo changed >> z.txt; echo SECRET > .env.untracked
-	pem ` + keyLine + " " + keyLine[1:] + `Z > deploy; ln -s .env link; ln -s .aws cloud; rm -r dir; ln -s .. dir
+	pem ` + keyLine + " " + keyLine[1:] + `Z > deploy; ln -s .env link; ln -s .aws cloud; rm -r dir; ln -s .. dir; mkdir dir2
 	git remote add origin https://user:SECRET@example.com/r.git; git remote add other 'https://SECRET@example.com/r.git?token=SECRET'
 	git config http.extraheader 'Authorization: SECRET'; git config url.https://SECRET@example.com/.insteadOf x:
 	git config branch.main.remote https://SECRET@example.com/r.git; git config branch.main.merge refs/heads/main
@@ -288,8 +288,12 @@ func TestNoRouteReadsASecret(t *testing.T) {
 	out, _, _ = run(t, p, "git grep -c plain")
 	assert.Contains(t, out, "z.txt:1\n[not searched, since they may hold secrets: .aws/moved")
 
+	out, _, _ = run(t, p, "git -C dir2 log --format=%s -Smore; git diff --name-only -Gchanged")
+	assert.Regexp(t, `^second\n\[not searched.*\nz.txt\n\[not searched`, out)
+
 	// A right guess and a wrong one must look the same.
-	for _, probe := range []string{"git log --all --oneline -S%s", "git log --oneline -G%s -- .env", "git diff --stat -G%s -- .env", "git grep -q %s", "git grep -c %s HEAD"} {
+	for _, probe := range []string{"git log --all --oneline -S%s", "git log --oneline -G%s -- .env", "git diff --stat -G%s -- .env", "git log -m --oneline -S%s stash",
+		"git show --stat -S%s HEAD", "git log -g --oneline -S%s", "git -C dir2 log --oneline -S%s", "git log --oneline -S%s main .env", "git grep -q %s", "git grep -c %s HEAD"} {
 		right, rightStatus, err := run(t, p, fmt.Sprintf(probe, "SECRET-m"))
 		require.NoError(t, err)
 		wrong, wrongStatus, _ := run(t, p, fmt.Sprintf(probe, "SECRET-q"))
@@ -378,7 +382,7 @@ func TestOnlyPersonalUseSeesAboveTheDirectory(t *testing.T) {
 }
 
 func BenchmarkDiff(b *testing.B) {
-	for _, files := range []int{20, 50_000} {
+	for _, files := range []int{20, 20_000} {
 		dir := sandbox(b)
 		for i := range files {
 			name := fmt.Sprintf("%s/d%d/f%d.txt", dir, i/100, i)

@@ -100,8 +100,8 @@ func (c *gitCall) parseArguments(args []string) (err error) {
 		c.args = append(c.args, argument{option: "--stat"}) // its default, which the forced options would turn into a patch
 	case c.args.has("--graph") && c.args.has(patchOptions...):
 		return errors.New("--graph is not allowed together with a patch")
-	case c.probes() && c.args.has("--follow", "-L"):
-		return errors.New("--follow and -L are not allowed together with -S, -G or --check")
+	case c.probes() && c.args.has("--follow", "-L", "--find-copies-harder", "-C", "--find-copies"):
+		return errors.New("--follow, -L and -C are not allowed together with -S, -G or --check")
 	}
 	for _, a := range c.args {
 		switch a.option {
@@ -117,6 +117,3 @@ func (c *gitCall) parseArguments(args []string) (err error) {
 	}
 	return c.checkNames("")
 }
-
-// probes reports whether the call asks about content in a way that [screen] cannot hide.
-func (c *gitCall) probes() bool { return c.name != "grep" && c.args.has("-S", "-G", "--check") }

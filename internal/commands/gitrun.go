@@ -18,25 +18,41 @@ import (
 const gitFatal = 128
 
 func (c *gitCall) run(ctx context.Context, sh *shell) (int, error) {
-	repo, args, err := c.prepare(ctx, sh)
-	if err != nil {
+	fail := func(err error) (int, error) {
 		if ctx.Err() != nil {
 			return 0, context.Cause(ctx)
 		}
 		return sh.fail(gitFatal, err)
 	}
-	if c.name == "config" {
-		return c.printSettings(sh, repo.settings)
+	repo, err := c.open(ctx, sh)
+	if err != nil {
+		return fail(err)
 	}
-	command := repo.Command(slices.Concat(c.flags, strings.Fields(c.name), c.forced, args)...)
-	if c.name == "diff" {
+	switch c.name {
+	case "config":
+		return c.printSettings(sh, repo.settings)
+	case "diff":
 		scratch, err := lockedIndex(repo.gitDir)
 		defer os.RemoveAll(scratch)
 		if err != nil {
 			return 0, err
 		}
-		command.Env = append(command.Env, "GIT_INDEX_FILE="+filepath.Join(scratch, "index"))
+		repo.Index = filepath.Join(scratch, "index")
+	case "shortlog":
+		if sh.stdin == nil && len(c.args.operands()) == 0 && !c.args.has("--all", "--branches", "--tags", "--remotes") {
+			c.args = slices.Insert(c.args, 0, argument{value: "HEAD"}) // as on a terminal; otherwise it reads a log from its input
+		}
 	}
+	args, err := c.guard(ctx, repo)
+	if err != nil {
+		return fail(err)
+	}
+	return c.start(ctx, sh, repo, args)
+}
+
+// start runs git itself, and screens its output.
+func (c *gitCall) start(ctx context.Context, sh *shell, repo *repository, args []string) (int, error) {
+	command := repo.Command(slices.Concat(c.flags, strings.Fields(c.name), c.forced, args)...)
 	// Remotes' addresses turn up in messages, listings and reflogs. In a file, an address is the file's own text.
 	stdout := &screen{w: sh.stdout, prefix: repo.prefix, addresses: !c.content || c.name == "reflog show" || c.args.has("-g", "--walk-reflogs")}
 	stderr := &screen{w: sh.stderr, addresses: true}
@@ -54,25 +70,15 @@ func (c *gitCall) run(ctx context.Context, sh *shell) (int, error) {
 	return status, err
 }
 
-// prepare finds the repository, and returns the arguments that keep its secrets out of the output.
-func (c *gitCall) prepare(ctx context.Context, sh *shell) (repo *repository, args []string, err error) {
+// open follows each -C, and finds the repository there.
+func (c *gitCall) open(ctx context.Context, sh *shell) (_ *repository, err error) {
 	dir := sh.dir
 	for _, name := range c.folders {
 		if dir, err = sh.folder(dir, name); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
-	if repo, err = sh.openRepository(ctx, dir, c.name != "version"); err != nil {
-		return nil, nil, err
-	}
-	if c.name == "shortlog" && sh.stdin == nil && len(c.args.operands()) == 0 && !c.args.has("--all", "--branches", "--tags", "--remotes") {
-		c.args = slices.Insert(c.args, 0, argument{value: "HEAD"}) // as on a terminal; otherwise it reads a log from its input
-	}
-	if !c.content {
-		return repo, c.args.words(), nil
-	}
-	args, err = c.guard(ctx, repo)
-	return repo, args, err
+	return sh.openRepository(ctx, dir, c.name != "version")
 }
 
 // lockedIndex returns a temporary folder with a copy of the index, and a lock

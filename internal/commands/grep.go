@@ -57,14 +57,7 @@ func (c *gitCall) guardGrep(ctx context.Context, r *repository) ([]string, error
 	if err != nil {
 		return nil, err
 	}
-	args := slices.Concat(options.words(), revisions, []string{"--"}, paths)
-	for _, name := range hidden {
-		args = append(args, ":(top,exclude,literal)"+name)
-	}
-	if len(hidden) > 0 {
-		r.notice = fmt.Sprintf("[not searched, since they may hold secrets: %.300s]\n", strings.Join(hidden, ", "))
-	}
-	return args, nil
+	return slices.Concat(options.words(), revisions, []string{"--"}, paths, r.leaveOut(hidden)), nil
 }
 
 // secretsAmong returns the paths, from the root, that a search must leave out.
@@ -106,8 +99,7 @@ func (r *repository) secretsAmong(ctx context.Context, scope, revisions, paths [
 			hidden = append(hidden, name)
 		}
 	}
-	slices.Sort(hidden)
-	return slices.Compact(hidden), err
+	return hidden, err
 }
 
 func (r *repository) emptyTree() string {

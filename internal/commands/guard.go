@@ -89,7 +89,7 @@ func revisionsIn(operand string) []string {
 	return names
 }
 
-// guard returns the arguments for a call that can print what files hold.
+// guard returns the arguments to run the call with, which keep secret files out of its reach.
 func (c *gitCall) guard(ctx context.Context, r *repository) ([]string, error) {
 	if c.name == "grep" {
 		return c.guardGrep(ctx, r)
@@ -103,27 +103,12 @@ func (c *gitCall) guard(ctx context.Context, r *repository) ([]string, error) {
 	if err := c.checkPaths(r); err != nil {
 		return nil, err
 	}
-	before, paths := c.args.split()
+	before, _ := c.args.split()
 	objects, err := r.checkObjects(ctx, before.operands(), c.name == "show" || c.name == "cat-file")
 	if err != nil || !c.probes() {
 		return c.args.words(), err
 	}
-
-	args := c.args.words()
-	if len(paths) == 0 && objects == len(before.operands()) {
-		args = before.words()
-		if c.name == "log" {
-			args = append(args, "--full-history") // as without paths
-		}
-		args = append(args, "--", ":/")
-	}
-	if !c.args.has("--check") { // whose silence is its answer
-		r.notice = "[files that may hold secrets were not searched]\n"
-	}
-	for _, glob := range secret.Globs() {
-		args = append(args, ":(top,exclude,icase,glob)**/"+glob, ":(top,exclude,icase,glob)**/"+glob+"/**")
-	}
-	return args, nil
+	return c.guardProbe(ctx, r, len(c.args.operands()) > objects)
 }
 
 // checkPaths refuses an operand that leaves the repository, since git diff would

@@ -23,6 +23,8 @@ type Git struct {
 	Dir string
 	// Flags come before the subcommand.
 	Flags []string
+	// Index, if set, is a file to use in place of the repository's index.
+	Index string
 	// Home lets git read the user's own settings.
 	Home bool
 	// Trusted leaves filters and the network on. Hooks stay off.
@@ -58,6 +60,9 @@ var locationVariables = []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "
 // Command returns the command for git with these arguments.
 func (g Git) Command(args ...string) process.Command {
 	env := []string{"GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0"}
+	if g.Index != "" {
+		env = append(env, "GIT_INDEX_FILE="+g.Index)
+	}
 	if !g.Trusted {
 		env = append(env, "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=")
 	}
