@@ -202,6 +202,10 @@ func TestNoRouteReadsASecret(t *testing.T) {
 		git diff -- /dev/null ` + top + `/outside
 		git diff $(echo --no-index) /dev/null .env
 		git diff HEAD:z.txt .env
+		git diff HEAD:z.txt .git/config
+		git diff :z.txt cloud/moved
+		git diff HEAD:z.txt -- dir/outside
+		git diff HEAD:z.txt :/../outside
 		git diff HEAD:.config HEAD:.docker
 		git diff HEAD:z.txt..blob
 		git diff tree HEAD

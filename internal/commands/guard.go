@@ -29,15 +29,7 @@ func (c *gitCall) checkNames(prefix string) error {
 	if !c.readsContent() || c.name == "grep" { // whose operands are judged once the pattern is told from them
 		return nil
 	}
-	before, _ := c.args.split()
-	var names []string
-	for _, operand := range before.operands() {
-		for _, end := range revisionsIn(operand) {
-			if _, name, ok := cutRevision(end); ok {
-				names = append(names, name)
-			}
-		}
-	}
+	names := c.storedFiles()
 	if c.blames() {
 		names = append(names, c.args.operands()...)
 	} else {
@@ -53,13 +45,26 @@ func (c *gitCall) checkNames(prefix string) error {
 	return nil
 }
 
+// storedFiles returns the paths that the call names as REVISION:PATH.
+func (c *gitCall) storedFiles() (names []string) {
+	before, _ := c.args.split()
+	for _, operand := range before.operands() {
+		for _, end := range revisionsIn(operand) {
+			if _, name, ok := cutRevision(end); ok {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
 // cutRevision splits REVISION:PATH as git does. The revision is empty for a path in the index.
 func cutRevision(operand string) (revision, name string, ok bool) {
 	if rest, ok := strings.CutPrefix(operand, ":"); ok {
-		if len(rest) > 1 && rest[1] == ':' && strings.Contains("0123", rest[:1]) {
+		if len(rest) > 1 && rest[1] == ':' && '0' <= rest[0] && rest[0] <= '3' {
 			rest = rest[2:] // a stage of a merge
 		}
-		return "", rest, rest != "" && !strings.Contains("/!^(", rest[:1]) // those start a search or a pathspec
+		return "", rest, rest != "" && !strings.ContainsAny(rest[:1], "/!^(") // those start a search or a pathspec
 	}
 	depth := 0
 	for i, c := range operand {
@@ -103,7 +108,14 @@ func (c *gitCall) guard(ctx context.Context, r *repository) ([]string, error) {
 	if err := c.checkPaths(r); err != nil {
 		return nil, err
 	}
-	before, _ := c.args.split()
+	before, paths := c.args.split()
+	if c.name == "diff" && len(c.storedFiles()) > 0 {
+		// Git would compare it with any file at all: untracked, in .git, or through a link.
+		if len(paths) > 0 {
+			return nil, needsShell("a diff with an arbitrary file", "COMMIT:PATH can only be compared with another; write git diff COMMIT -- PATH")
+		}
+		c.args = slices.Concat(before, arguments{{option: "--"}}) // so that no operand is taken for a file
+	}
 	objects, err := r.checkObjects(ctx, before.operands(), c.name == "show" || c.name == "cat-file")
 	if err != nil || !c.probes() {
 		return c.args.words(), err
