@@ -258,6 +258,10 @@ func TestNoRouteReadsASecret(t *testing.T) {
 		git grep --untracked S
 		git grep --untracked --no-exclude-standard S
 		git grep --no-index S
+		git grep --untracked S -- cloud/ dir/outside; git grep --untracked S -- .git/; git grep --untracked S -- :/../
+		git grep --untracked S -- cloud/moved
+		git grep --untracked S -- :/../outside
+		git blame -- :/../outside; git blame .git/config; git diff -- :/../outside :/.git/config
 		git grep S HEAD~2 stash 'stash^3'
 		git grep S -- .env link deploy dir/outside
 		git -C .docker grep S
@@ -368,6 +372,7 @@ func TestOnlyPersonalUseSeesAboveTheDirectory(t *testing.T) {
 		personal   bool
 		line, want string
 	}{
+		{"repo", false, "git ls-files -o ':/../' 2>/dev/null | grep -c home", "0\n"},
 		{"linked", false, "git log -1 --format=%s && git diff && git status -s", "third\n"},
 		{"repo", false, "git config user.name; git ls-files -o --exclude-standard", "new.txt\n"},
 		{"repo", true, "git config user.name; git ls-files -o --exclude-standard", "Tester\n"},
