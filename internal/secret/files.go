@@ -52,17 +52,6 @@ func dataFiles(stems ...string) (patterns []string) {
 	return patterns
 }
 
-// Globs returns [FilePatterns] and patterns of the same form for
-// backups, for a program that cannot call [IsPath].
-func Globs() []string {
-	globs := slices.Clone(FilePatterns)
-	// Each pattern with each suffix would be thousands, so these take in the backups of any file.
-	for _, suffix := range backupSuffixes {
-		globs = append(globs, "*"+suffix)
-	}
-	return globs
-}
-
 // backupSuffixes are what editors and people add to the name of a copy.
 var backupSuffixes = []string{"~", "#", ".bak", ".backup", ".old", ".orig", ".save", ".swp", ".swo", ".swn"}
 
