@@ -35,5 +35,8 @@ func TestFiltersRunOnlyForChildrenWithCommands(t *testing.T) {
 	require.Len(t, out.Notes, 1)
 	assert.Contains(t, out.Notes[0], "without git's filters")
 	assert.NoFileExists(t, ran)
+
+	assert.Equal(t, pt.Outcome{AgentResult: engine.AgentResult{Text: "COMMITTED"}}, pt.Call(t, f.provider, f.request("cat a")))
+	assert.FileExists(t, ran)
 	assert.Empty(t, f.kept())
 }

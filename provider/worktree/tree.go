@@ -12,6 +12,7 @@ import (
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/process"
+	"github.com/corral-run/corral/provider"
 )
 
 // housekeeping bounds the git commands that must finish even after cancellation.
@@ -34,11 +35,12 @@ type tree struct {
 }
 
 // newTree checks out, somewhere in home, the HEAD of the repository that holds dir.
-func newTree(ctx context.Context, dir, home string) (*tree, error) {
+func newTree(ctx context.Context, dir, home string, may provider.Permissions) (*tree, error) {
 	t, prefix, err := locate(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
+	t.trusted = may.Shell || len(may.Commands) > 0
 	if home, err = filepath.Abs(home); err != nil {
 		return nil, err
 	}

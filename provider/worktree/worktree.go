@@ -56,7 +56,7 @@ func (w wrapper) Start(ctx context.Context, req engine.AgentRequest) (engine.Chi
 	if !req.Worktree && !agentspec.WantsWorktree(w.inner, req) {
 		return w.inner.Start(ctx, req)
 	}
-	tree, err := newTree(ctx, req.Parent.Dir, w.dir)
+	tree, err := newTree(ctx, req.Parent.Dir, w.dir, w.Permissions())
 	if err != nil {
 		return nil, err
 	}
