@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/corral-run/corral/bridge/internal/builtins"
 	"github.com/corral-run/corral/quickjs"
 	"github.com/corral-run/corral/sandbox"
 )
@@ -96,12 +97,19 @@ func (w *World) install(vm *quickjs.VM) error {
 	if err != nil {
 		return err
 	}
-	install, err := vm.Eval(hooksSource, "<hooks>")
-	if err != nil {
+	// Each source is a function that takes the host function.
+	run := func(source, filename string) (quickjs.Value, error) {
+		install, err := vm.Eval(source, filename)
+		if err != nil {
+			return install, err
+		}
+		defer vm.Free(install)
+		return vm.Call(install, vm.Share(host))
+	}
+	if _, err := run(builtins.Stubs, "<built-ins>"); err != nil {
 		return err
 	}
-	defer vm.Free(install)
-	entries, err := vm.Call(install, host)
+	entries, err := run(hooksSource, "<hooks>")
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/corral-run/corral/bridge/internal/builtins"
 	"github.com/corral-run/corral/quickjs"
 )
 
@@ -37,12 +38,15 @@ type request struct {
 
 func (s *Script) hostCall(args [4]quickjs.Value) (quickjs.Value, error) {
 	r := request{Script: s, op: integer(args[0]), a: args[1], b: args[2], c: args[3]}
-	if s.ended != nil && r.op != opLost {
+	if s.ended != nil && r.op != opLost && r.op < builtins.FirstOp {
 		return quickjs.Undefined, s.ended
 	}
 	// A call can cost the host far more than the fuel that it burns in the guest.
 	if err := (governor{s.host, s}).Tick(); err != nil {
 		return quickjs.Undefined, err
+	}
+	if r.op >= builtins.FirstOp {
+		return s.builtins.Serve(s.vm, r.op, r.a, r.b, r.c)
 	}
 	if r.op < 0 {
 		r.op, r.copied = ^r.op, true

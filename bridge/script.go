@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 
+	"github.com/corral-run/corral/bridge/internal/builtins"
 	"github.com/corral-run/corral/internal/wtf8"
 	"github.com/corral-run/corral/quickjs"
 	"github.com/corral-run/corral/sandbox"
@@ -35,6 +36,8 @@ type Script struct {
 	cfg   Config
 	vm    *quickjs.VM
 	body  quickjs.Value
+
+	builtins builtins.Service
 
 	result  []byte
 	ended   error // errReturned, or what the script failed with

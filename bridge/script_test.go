@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/corral-run/corral/bridge/internal/builtins"
 	"github.com/corral-run/corral/quickjs"
 )
 
@@ -142,7 +143,7 @@ func TestGettersAndProxiesAreReadOnce(t *testing.T) {
 // FuzzHostCalls calls the host function as a subverted guest could: with any
 // operation, and values that are real, near a real one, or any bits at all.
 func FuzzHostCalls(f *testing.F) {
-	for op := range byte(opLost + 2) {
+	for op := range byte(builtins.FirstOp + 4) {
 		f.Add(int8(op), []byte{0, 0, 1, 0, 2, 0}, uint64(0))
 		f.Add(^int8(op), []byte{1, 4, 0, 0, 3, 0, 0, 0, 3, 0, 1, 8}, uint64(0xffffffff_fffffff0))
 	}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
@@ -97,3 +98,6 @@ func requireMentions(t *testing.T, expect gjson.Result, message string) {
 		require.Contains(t, message, word)
 	}
 }
+
+// caseDeadline is far longer than any case needs, even under the race detector.
+const caseDeadline = time.Minute

@@ -34,9 +34,6 @@ var differences = map[string]string{
 		{"type": "agent-end", "seq": 1, "label": "json {\"n\":\"text\"}", "outcome": "failed"},
 		{"type": "end", "stopReason": "completed", "agentsStarted": 1}]}}`,
 
-	"script/locale-aware-sort": `{"expect": {"stopReason": "completed", "value": [["A", "B", "a", "b"], "undefined"], "agentsStarted": 0, "events": [
-		{"type": "start"}, {"type": "end", "stopReason": "completed", "agentsStarted": 0}]}}`,
-
 	"script/stack-overflow-is-catchable": `{"expect": {"stopReason": "error", "value": null, "errorCode": "STACK_LIMIT", "agentsStarted": 0, "events": [
 		{"type": "start"}, {"type": "end", "stopReason": "error", "agentsStarted": 0}]}}`,
 

@@ -53,8 +53,9 @@ func (vm *VM) imported(which int, args []uint64) (uint64, error) {
 		heap.setU64(uint32(args[2]), uint64(time.Now().UnixMilli()*1e6))
 		return 0, heap.err
 	}
-	if uint32(args[2]) == noticeRejection { // (ctx, this, argc, argv)
-		return 0, vm.rejected(Value(args[1]))
+	if argc := uint32(args[2]); argc < notices { // (ctx, this, argc, argv)
+		result, err := vm.notice(argc, args[1], uint32(args[3]))
+		return uint64(result), err
 	}
 	var values [4]Value
 	for i := range values {

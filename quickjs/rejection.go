@@ -33,21 +33,15 @@ func (vm *VM) ReportRejections() {
 }
 
 // rejected hears of a promise that is about to be rejected, and has no handler.
-func (vm *VM) rejected(promise Value) error {
+func (vm *VM) rejected(promise Value) {
 	r := &vm.rejections
 	if r.report == nil {
-		return nil
+		return
 	}
 	if len(r.promises) > 2*r.kept+4 {
 		vm.sweepRejections()
 	}
-	heap := vm.heap()
-	heap.setU32(promise.address(), heap.references(promise)+1)
-	r.promises = append(r.promises, promise)
-	if heap.err != nil {
-		return heap.err
-	}
-	return vm.governor.Tick()
+	r.promises = append(r.promises, vm.Share(promise))
 }
 
 // sweepRejections lets go of the promises whose fate is known: those that have

@@ -18,6 +18,7 @@ type VM struct {
 	err      error
 
 	rejections rejections
+	rewriting  bool // the host is compiling a regular expression that it rewrote
 }
 
 // An Exception is a thrown value, which its receiver owns.
@@ -117,6 +118,14 @@ func (vm *VM) Property(object Value, name string) (Value, error) {
 	at, _ := stage(vm, name, "\x00")
 	defer vm.call(fnFree, at)
 	return vm.outcome(vm.call(fnGetPropertyStr, uint64(vm.context), uint64(object), at))
+}
+
+// Share returns another reference to a value.
+func (vm *VM) Share(v Value) Value {
+	if heap := vm.heap(); v.counted() {
+		heap.setU32(v.address(), heap.references(v)+1)
+	}
+	return v
 }
 
 // Free gives up a value.
