@@ -7,13 +7,17 @@ NODE22 := .tools/node22/bin
 
 each = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
 
-.PHONY: test test-race test-integration soak fuzz bench bench-peers bench-scale dist
+.PHONY: test test-race test-arm64 test-integration soak fuzz bench bench-peers bench-scale dist
 
 test:
 	@$(call each,go test ./...)
 
 test-race:
 	@$(call each,go test -race -timeout 30m ./...)
+
+# wazero has a compiler of its own for arm64, and the sandbox depends on what it does.
+test-arm64:
+	CGO_ENABLED=0 GOARCH=arm64 go test -exec qemu-aarch64 -timeout 30m ./sandbox/...
 
 # Only the packages that have such tests, one at a time: they start real programs.
 test-integration:

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -101,3 +102,16 @@ func requireMentions(t *testing.T, expect gjson.Result, message string) {
 
 // caseDeadline is far longer than any case needs, even under the race detector.
 const caseDeadline = time.Minute
+
+// withDeadline returns a context for the runs of one case. If they are still going
+// at the deadline, the case fails before they are cancelled: a cancellation is
+// what some cases expect, so it must never stand for the deadline.
+func withDeadline(t *testing.T) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(t.Context())
+	deadline := time.AfterFunc(caseDeadline, func() {
+		t.Errorf("the case did not end within %v", caseDeadline)
+		cancel()
+	})
+	t.Cleanup(func() { deadline.Stop() })
+	return ctx, cancel
+}

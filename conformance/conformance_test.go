@@ -51,8 +51,7 @@ type stage struct {
 
 func newStage(t *testing.T, c gjson.Result) *stage {
 	s := &stage{trigger: c.Get("cancel"), ready: make(chan struct{})}
-	s.ctx, s.abort = context.WithTimeout(t.Context(), 30*time.Second)
-	t.Cleanup(s.abort)
+	s.ctx, s.abort = withDeadline(t)
 	if s.trigger.Get("on").Str == "before-start" {
 		s.abort()
 	}

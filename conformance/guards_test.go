@@ -22,7 +22,9 @@ func TestGuards(t *testing.T) {
 	play := func(t *testing.T, req engine.Request) engine.Result {
 		var events enginetest.Recorder
 		req.Meta, req.Parent, req.OnEvent = engine.Meta{Name: "guard", Description: "a guard case"}, engine.Parent{ID: "test"}, events.Record
-		run, err := eng.Start(t.Context(), req)
+		ctx, cancel := withDeadline(t)
+		defer cancel()
+		run, err := eng.Start(ctx, req)
 		if err != nil {
 			return engine.Result{StopReason: engine.Errored, Err: err}
 		}

@@ -145,13 +145,13 @@ func TestNoByteReachesTheNextInstance(t *testing.T) {
 		for _, pages := range []int{0, 3, spareGrowth/rewrite.PageSize + 1} {
 			first := start(t, img, plenty())
 			call(t, first, guest.Grow, pages)
-			clean, backing := bytes.Clone(first.Memory()), first.memory
+			clean, backing, runtime := bytes.Clone(first.Memory()), first.memory, first.runtime
 			call(t, first, guest.Fill, 0, 0xaa, len(clean)) // data, stack and heap alike
 			first.Close()
 
 			second := start(t, img, plenty())
 			require.Equal(t, pages*rewrite.PageSize <= spareGrowth, backing == second.memory, "reuse")
-			require.NotSame(t, first, second)
+			require.NotSame(t, runtime, second.runtime)
 			call(t, second, guest.Grow, pages)
 			require.True(t, bytes.Equal(clean, second.Memory()))
 			require.Equal(t, guest.Data, call(t, second, guest.Load, guest.DataAt))
