@@ -9,6 +9,7 @@ import (
 	_ "embed"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/corral-run/corral/bridge/internal/builtins"
 	"github.com/corral-run/corral/quickjs"
@@ -24,11 +25,28 @@ type Host interface {
 	Agent(unit int, prompt string, options []byte) (id int, err error)
 	// Workflow admits a call that is answered with [Script.Nest] or [Script.Reject].
 	Workflow(name string, args []byte) (id int, err error)
+	// Function admits a call of one of [Config.Functions]. Input is a JSON value or nil.
+	Function(index int, input []byte) (id int, err error)
+	// SetTimer admits a call that is answered after a delay, unless it is cleared.
+	SetTimer(delay time.Duration) (id int, err error)
+	ClearTimer(id int)
 	Phase(unit int, title string) error
 	Log(message string) error
 	// Spent returns the tokens used so far.
 	Spent() int64
+	// Now returns the time, in milliseconds since 1970.
+	Now() int64
 }
+
+// Errors that stop a script, besides its host's and its own.
+var (
+	ErrStack   = sandbox.ErrStack   // it recursed too deeply
+	ErrMemory  = sandbox.ErrMemory  // its heap would pass [Config.MaxGrowth]
+	ErrBadJSON = quickjs.ErrBadJSON // a value cannot enter it
+)
+
+// MaxGrowth is the most that a script's heap can grow by.
+const MaxGrowth = sandbox.MaxGrowth
 
 // The codes of the faults that this package finds.
 const (
@@ -62,7 +80,7 @@ var hooksSource string
 type World struct {
 	snapshot *quickjs.Snapshot
 
-	configure, start, resolve, reject, nest quickjs.Value
+	configure, offer, start, resolve, reject, nest quickjs.Value
 }
 
 var shared struct {
@@ -116,7 +134,7 @@ func (w *World) install(vm *quickjs.VM) error {
 	for _, entry := range []struct {
 		name  string
 		value *quickjs.Value
-	}{{"configure", &w.configure}, {"start", &w.start}, {"resolve", &w.resolve}, {"reject", &w.reject}, {"nest", &w.nest}} {
+	}{{"configure", &w.configure}, {"offer", &w.offer}, {"start", &w.start}, {"resolve", &w.resolve}, {"reject", &w.reject}, {"nest", &w.nest}} {
 		if *entry.value, err = vm.Property(entries, entry.name); err != nil {
 			return err
 		}

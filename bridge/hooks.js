@@ -16,6 +16,7 @@
 
   // In the order of hostcall.go.
   const AGENT = 0, PHASE = 1, LOG = 2, ITEMS = 3, WORKFLOW = 4, SPENT = 5, RETURN = 6, THROW = 7, LOST = 8
+  const FUNCTION = 9, SET_TIMER = 10, CLEAR_TIMER = 11
   // In the order of loss.go.
   const PARALLEL_ITEM = 0, PIPELINE_ITEM = 1
 
@@ -339,6 +340,35 @@
   global.args = undefined
   defineProperty(global, 'console', { value: console, writable: true, configurable: true })
 
+  /** @type {boolean[]} which ids are those of timers that are set */
+  const timers = bareArray()
+
+  /**
+   * @param {unknown} callback
+   * @param {any} [delay]
+   * @param {...unknown} values
+   */
+  function setTimeout(callback, delay, ...values) {
+    if (typeof callback !== 'function') throw invalid('setTimeout() takes a function, and then a delay in milliseconds')
+    const id = accepted(host(SET_TIMER, +delay, 0, 0))
+    timers[id] = true
+    // In an async function, what the callback throws is a rejection, and is listed as one.
+    const fire = async () => {
+      timers[id] = false
+      apply(callback, undefined, values)
+    }
+    waiting[id] = { resolve: fire, reject: fire }
+    return id
+  }
+
+  /** @param {unknown} id */
+  function clearTimeout(id) {
+    if (typeof id !== 'number' || !timers[id]) return
+    timers[id] = false
+    waiting[id] = undefined
+    host(CLEAR_TIMER, id, 0, 0)
+  }
+
   // ---- What the host calls.
 
   return {
@@ -354,6 +384,24 @@
       const { max } = Math
       global.budget = freeze({ total, spent, remaining: () => (total === null ? Infinity : max(0, total - spent())) })
       global.workflow = (/** @type {any} */ which, /** @type {unknown} */ args) => ask(WORKFLOW, args, which?.scriptPath ?? which, 0)
+      global.setTimeout = setTimeout
+      global.clearTimeout = clearTimeout
+    },
+
+    /**
+     * Makes the host's functions. It runs before the script does, so it can trust the built-ins.
+     * @param {string[]} names each NAME or GROUP.NAME
+     */
+    offer(names) {
+      const tools = create(null)
+      names.forEach((name, index) => {
+        const [first, second] = name.split('.')
+        const call = (/** @type {unknown} */ input) => ask(FUNCTION, input, index, 0)
+        if (second === undefined) tools[first] = call
+        else (tools[first] ??= create(null))[second] = call
+      })
+      Object.values(tools).forEach(freeze)
+      global.tools = freeze(tools)
     },
 
     /**
@@ -380,9 +428,9 @@
 
     /**
      * @param {number} id
-     * @param {Refusal} refusal
+     * @param {Refusal} refusal an ordinary error, if it has no code
      */
-    reject(id, refusal) { answering(id).reject(fault(refusal[0], refusal[1])) },
+    reject(id, refusal) { answering(id).reject(refusal[0] ? fault(refusal[0], refusal[1]) : new Error(refusal[1])) },
 
     /**
      * Answers a workflow() call by running the workflow.

@@ -19,6 +19,9 @@ const (
 	opReturn
 	opThrow
 	opLost
+	opFunction
+	opSetTimer
+	opClearTimer
 )
 
 // maxMessage bounds the text of what a script throws.
@@ -87,6 +90,13 @@ func (r request) serve() (int64, error) {
 		return 0, r.items()
 	case opWorkflow:
 		return r.workflow()
+	case opFunction:
+		return r.function()
+	case opSetTimer:
+		return r.setTimer()
+	case opClearTimer:
+		r.host.ClearTimer(integer(r.a))
+		return 0, nil
 	case opSpent:
 		return r.host.Spent(), nil
 	case opReturn:
@@ -99,33 +109,6 @@ func (r request) serve() (int64, error) {
 		return 0, nil
 	}
 	return 0, fmt.Errorf("the guest asked for operation %d, which does not exist", r.op)
-}
-
-func (r request) agent() (int64, error) {
-	prompt, err := r.name(r.b, "agent()", "prompt")
-	if err != nil {
-		return 0, err
-	}
-	// The host bounds each option. This leaves room for one of the largest size.
-	options, err := r.optionalJSON("agent() options", quickjs.JSONOptions{Limit: 2 * r.cfg.OutputBytes, UndefinedDepth: r.undefinedDepth(1)})
-	if err != nil {
-		return 0, err
-	}
-	id, err := r.host.Agent(integer(r.c), prompt, options)
-	return int64(id), err
-}
-
-func (r request) workflow() (int64, error) {
-	name, err := r.name(r.b, "workflow()", "name")
-	if err != nil {
-		return 0, err
-	}
-	args, err := r.optionalJSON("workflow() args", quickjs.JSONOptions{Limit: r.cfg.OutputBytes, UndefinedDepth: r.undefinedDepth(0)})
-	if err != nil {
-		return 0, err
-	}
-	id, err := r.host.Workflow(name, args)
-	return int64(id), err
 }
 
 func (r request) items() error {

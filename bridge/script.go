@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/corral-run/corral/bridge/internal/builtins"
+	"github.com/corral-run/corral/internal/jsontext"
 	"github.com/corral-run/corral/internal/wtf8"
 	"github.com/corral-run/corral/quickjs"
 	"github.com/corral-run/corral/sandbox"
@@ -14,7 +15,7 @@ import (
 type Rules struct {
 	NullEndsItem  bool // a null from a stage skips the item's later stages
 	DropUndefined bool // undefined leaves as it does through JSON.stringify
-	Composable    bool // the script sees budget and workflow()
+	Composable    bool // the script sees budget, workflow() and timers
 }
 
 // Config is what one script runs under.
@@ -24,6 +25,8 @@ type Config struct {
 	OutputBytes int   // in one prompt, message or result
 	MaxGrowth   int64 // of the guest's heap
 	TokenBudget int64 // for budget.total; 0 if there is none
+	// Functions are the names under tools, each NAME or GROUP.NAME. Without any, there is no tools.
+	Functions []string
 	// OnLoss, if set, hears of each [Loss]. It is called during a step, or by
 	// [Script.Close] if no step ended the script, and must not use the script.
 	OnLoss func(Loss)
@@ -52,6 +55,7 @@ func (w *World) Open(body string, host Host, cfg Config) (s *Script, err error) 
 	if s.vm, err = w.snapshot.Start(governor{host, s}, s.hostCall, cfg.MaxGrowth); err != nil {
 		return nil, err
 	}
+	s.vm.SetClock(host)
 	if cfg.OnLoss != nil {
 		s.vm.OnUnhandledRejection(s.lostRejection)
 	}
@@ -100,6 +104,15 @@ func (s *Script) Start(args []byte, seed uint64) error {
 			return err
 		}
 	}
+	if len(s.cfg.Functions) > 0 {
+		names, err := s.vm.FromJSON(jsontext.Marshal(s.cfg.Functions))
+		if err == nil {
+			err = s.step(s.world.offer, names)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	value, err := s.optional(args)
 	if err != nil {
 		return err
@@ -133,6 +146,9 @@ func (s *Script) Reject(id int, fault *Fault) error {
 	}
 	return s.step(s.world.reject, quickjs.Int(int64(id)), refusal)
 }
+
+// Throw answers a call with an ordinary error.
+func (s *Script) Throw(id int, message string) error { return s.Reject(id, &Fault{Message: message}) }
 
 // nestedVariables hide the caller's globals from a nested workflow.
 const nestedVariables = "agent,phase,workflow,args"

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -38,12 +39,16 @@ func (r *recorder) Workflow(name string, args []byte) (int, error) {
 	return len(r.jsons), r.Log(name)
 }
 
-func (r *recorder) lose(loss Loss)                  { r.losses = append(r.losses, loss) }
-func (r *recorder) Phase(_ int, title string) error { return r.Log(title) }
-func (r *recorder) Log(message string) error        { r.texts = append(r.texts, message); return nil }
-func (*recorder) Grow(int64) error                  { return nil }
-func (*recorder) Shrink(int64)                      {}
-func (*recorder) Spent() int64                      { return 0 }
+func (r *recorder) lose(loss Loss)                    { r.losses = append(r.losses, loss) }
+func (r *recorder) Phase(_ int, title string) error   { return r.Log(title) }
+func (r *recorder) Log(message string) error          { r.texts = append(r.texts, message); return nil }
+func (*recorder) Grow(int64) error                    { return nil }
+func (*recorder) Shrink(int64)                        {}
+func (*recorder) Function(int, []byte) (int, error)   { return 0, nil }
+func (*recorder) SetTimer(time.Duration) (int, error) { return 0, nil }
+func (*recorder) ClearTimer(int)                      {}
+func (*recorder) Now() int64                          { return time.Now().UnixMilli() }
+func (*recorder) Spent() int64                        { return 0 }
 
 const outputBytes = 256
 

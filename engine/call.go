@@ -1,32 +1,60 @@
 package engine
 
 import (
-	"slices"
-	"unicode/utf16"
+	"errors"
 
-	"github.com/corral-run/corral/internal/fair"
-	"github.com/corral-run/corral/internal/schema"
 	"github.com/corral-run/corral/internal/wtf8"
 )
 
-// A call is one agent() call, from its admission until its answer is delivered.
+// A Kind is a kind of call.
+type Kind string
+
+// What a script can call, and then wait for.
+const (
+	KindAgent    Kind = "agent"
+	KindFunction Kind = "function"
+	KindTimer    Kind = "timer"
+	KindWorkflow Kind = "workflow"
+)
+
+// A call is something that the script waits for. Calls of every kind take one
+// path, which docs/architecture.md draws: admit, match against the log, run,
+// conclude, record, deliver.
 type call struct {
 	seq      int
-	request  AgentRequest
-	phase    *string
-	schema   *schema.Schema
-	key      string // in the journal
+	kind     Kind
+	work     work
+	label    string
 	labelled bool
-	replayed bool
-	slot     *fair.Ticket
+	phase    *string
+
+	// Set by the owner before the call runs, if the run has a log.
+	terms
+	key, cause string
+	recorded   *outcome // what answers it, unless it runs live
+
+	settles string // the key of an earlier start of this call that never ended
+
+	withdrawn bool // the owner's: the script no longer waits for it
 
 	// Under the run's lock until the call is concluded, and then the owner's.
 	charged   int
 	published bool // agent-start was emitted
 	concluded bool
 	usage     Usage
-	setbacks  setbacks
 	answer    answer
+}
+
+// work is what is particular to a kind of call.
+type work interface {
+	// terms may have to wait, so the owner calls it on another goroutine.
+	terms(*Run) terms
+	// describe fills in what the call asks, for the log.
+	describe(*Entry)
+	// start sets the call going, without blocking. It ends in [Run.conclude].
+	start(*Run)
+	// deliver gives the script an answer that is no contract error.
+	deliver(*guest, *answer) error
 }
 
 // An answer is a checked result, or else a contract error.
@@ -35,101 +63,161 @@ type answer struct {
 	fault *Error
 }
 
-func (a *answer) failed() bool { return a.Failure != "" }
-
-func (a *answer) succeeded() bool { return a.fault == nil && !a.failed() }
+func (a *answer) succeeded() bool { return a.fault == nil && a.Failure == "" }
 
 // callCost is what a call takes besides its text.
 const callCost = 1 << 10
 
-// newCall checks a call's options.
-func (r *Run) newCall(prompt string, options []byte, phase *string) (*call, error) {
-	c := &call{phase: phase, request: AgentRequest{RunID: r.id, Parent: r.parent, Prompt: prompt, Options: options}}
-	if err := r.readOptions(c); err != nil {
-		return nil, err
-	}
-	if !c.labelled {
-		c.request.Label = defaultLabel(prompt)
-	}
-	if c.phase != nil {
-		c.request.Phase = *c.phase
-	}
-	return c, r.route.declared.Check(c.request)
-}
-
-// compile checks a schema. Most runs use a few schemas many times.
-func (r *Run) compile(raw []byte) (*schema.Schema, error) {
-	if compiled := r.schemas[string(raw)]; compiled != nil {
-		return compiled, nil
-	}
-	if !r.rules.anySchema {
-		if err := schema.CheckSubset(raw); err != nil {
-			return nil, Errorf(ErrUnsupportedSchema, "agent() cannot use this schema: %v", err)
-		}
-	}
-	compiled, err := schema.Compile(raw)
-	if err != nil {
-		return nil, Errorf(ErrUnsupportedSchema, "agent() cannot use this schema: %v", err)
-	}
-	if r.schemas == nil {
-		r.schemas = map[string]*schema.Schema{}
-	}
-	r.schemas[string(raw)] = compiled
-	return compiled, r.charge(len(raw) + compiled.Size())
-}
-
-// defaultLabel is the prompt's first line, cut as String.slice would cut it.
-func defaultLabel(prompt string) string {
-	const most = 48 // UTF-16 units
-	var label, cut []byte
-	for units := 0; prompt != "" && prompt[0] != '\n'; {
-		char, size := wtf8.DecodeRune(prompt)
-		if units == most-1 {
-			cut = slices.Clone(label)
-		}
-		if high, _ := utf16.EncodeRune(char); char > 0xffff {
-			if units++; units == most-1 {
-				cut = wtf8.AppendRune(slices.Clone(label), high)
-			}
-		}
-		if units++; units > most {
-			return string(cut) + "…"
-		}
-		label, prompt = append(label, prompt[:size]...), prompt[size:]
-	}
-	return string(label)
-}
-
-// admitCall counts a call against the cap, and queues it for replay or for a slot.
-func (r *Run) admitCall(c *call) error {
+// admit counts a call against its cap, and queues it to be matched or started.
+func (r *Run) admit(c *call, textBytes int) error {
 	if err := r.ctx.Err(); err != nil {
 		return err
 	}
-	if r.admitted == r.limits.MaxAgents {
-		return Errorf(ErrAgentCap, "this run has used all of its %d agents; give each agent more to do, or end the loop sooner", r.limits.MaxAgents)
+	switch agents := r.admitted.agents; {
+	case c.kind == KindAgent && agents == r.limits.MaxAgents:
+		return Errorf(ErrAgentCap, "this run has used all of its %d agents; give each agent more to do, or end the loop sooner", agents)
+	case c.kind != KindAgent && r.admitted.all-agents == r.limits.MaxCalls:
+		return Errorf(ErrAgentCap, "this run has used all of its %d timers and calls of functions and workflows; end the loop sooner", r.limits.MaxCalls)
 	}
-	// The options are held twice: as written, and as fields.
-	c.charged = callCost + len(c.request.Prompt) + 2*len(c.request.Options)
+	c.charged = callCost + textBytes
 	if err := r.charge(c.charged); err != nil {
 		return err
 	}
-	r.admitted++
-	r.unanswered++
-	c.seq, c.request.Seq = r.admitted, r.admitted
-	if r.replay.journal != nil {
+	r.admitted.add(c, 1)
+	r.unanswered.add(c, 1)
+	if c.seq = r.admitted.all; r.log != nil {
 		r.replay.unmatched = append(r.replay.unmatched, c)
 	} else {
-		r.held = append(r.held, c)
+		c.work.start(r)
 	}
 	return nil
 }
 
-func (c *call) event(kind EventType) Event {
-	return Event{Type: kind, Seq: c.seq, Label: c.request.Label, Unlabelled: !c.labelled, Phase: c.phase, Replayed: c.replayed}
+// A census counts calls.
+type census struct{ all, agents, timers int }
+
+func (n *census) add(c *call, more int) {
+	n.all += more
+	switch c.kind {
+	case KindAgent:
+		n.agents += more
+	case KindTimer:
+		n.timers += more
+	}
 }
 
-func (c *call) ended(outcome Outcome) Event {
+// conclude gives a call its answer, unless it has one. The script gets it once
+// the log has it, and so in the log's order.
+func (r *Run) conclude(c *call, a answer) {
+	r.mu.Lock()
+	first := !c.concluded
+	c.concluded = true
+	r.mu.Unlock()
+	if !first {
+		return
+	}
+	size := len(a.Text) + len(a.Value)
+	fits := r.ctx.Err() == nil && r.charge(size) == nil
+	var data []byte
+	if r.log != nil && a.succeeded() {
+		if data = a.Value; data == nil {
+			data = wtf8.AppendQuote(nil, a.Text)
+		}
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !fits || r.ctx.Err() != nil { // settle supplies the agent-end
+		if data != nil && c.recorded == nil { // what was paid for is worth keeping even now
+			r.record(record{Entry: c.outcomeEntry(c.ended(&a), data)})
+		}
+		return
+	}
+	c.answer = a
+	c.charged += size
+	end := r.announce(c)
+	switch {
+	case a.fault != nil && errors.Is(a.fault.Cause, ErrProviderUnusable):
+		r.stop(a.fault)
+	case r.log == nil || c.recorded != nil && c.recorded.own:
+		r.offer(c)
+		return
+	}
+	if r.log != nil {
+		r.record(record{Entry: c.outcomeEntry(end, data), stored: func(error) {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.offer(c)
+		}})
+	}
+}
+
+// announce reports how a call ended. The caller holds the lock.
+func (r *Run) announce(c *call) Event {
+	end := c.ended(&c.answer)
+	if c.kind == KindAgent && end.Outcome == OutcomeFailed {
+		r.tally.failures = append(r.tally.failures, Failure{c.seq, clip(end.Label), end.Reason, end.Message})
+	}
+	if c.published {
+		delete(r.started, c.seq)
+		// The events keep the call's label, so its charge moves to the last of them.
+		kept := min(callCost+len(c.label), c.charged)
+		c.charged -= kept
+		r.emit(end, kept)
+	}
+	return end
+}
+
+// offer queues a concluded call for the script. The caller holds the lock.
+func (r *Run) offer(c *call) {
+	if r.settled {
+		return
+	}
+	r.answered = append(r.answered, c)
+	select {
+	case r.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (c *call) event(kind EventType) Event {
+	return Event{Type: kind, Seq: c.seq, Label: c.label, Unlabelled: !c.labelled, Phase: c.phase, Replayed: c.recorded != nil}
+}
+
+// ended is the agent-end of a call with the given answer, or of a cancelled one for nil.
+func (c *call) ended(a *answer) Event {
 	e := c.event(EventAgentEnd)
-	e.Outcome, e.Usage = outcome, c.usage
+	switch e.Usage = c.usage; {
+	case a == nil:
+		e.Outcome = OutcomeCancelled
+	case a.fault != nil:
+		e.Outcome, e.Reason, e.Message = OutcomeFailed, ReasonError, a.fault.Message
+	case a.Failure != "":
+		e.Outcome, e.Reason, e.Message = OutcomeFailed, a.Failure, a.Message
+	default:
+		e.Outcome = OutcomeCompleted
+	}
+	return e
+}
+
+// entry is an event of the call as the log has it, where only the first has its name.
+func (c *call) entry(e Event) Entry {
+	if e.Type != EntryCall {
+		e.Label, e.Phase = "", nil
+	}
+	return Entry{Event: e, Kind: c.kind, Key: c.key}
+}
+
+func (c *call) outcomeEntry(end Event, data []byte) Entry {
+	e := c.entry(end)
+	if e.Data = data; !c.published {
+		e.Type = EntryCallEnd
+	}
+	if c.answer.fault != nil {
+		e.Code = c.answer.fault.Code
+	}
+	if e.From = c.settles; c.recorded != nil {
+		e.From = c.recorded.from
+	}
 	return e
 }

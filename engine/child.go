@@ -12,69 +12,33 @@ import (
 	"github.com/corral-run/corral/internal/schema"
 )
 
-// releaseCalls lets the calls that the script has made so far start.
-func (r *Run) releaseCalls() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.queue, r.held = append(r.queue, r.held...), nil
-	r.startNext()
-}
-
-// startNext lines up as many queued calls for the engine's slots as the run may
-// have, and starts the first. Each child starts the one after it, as goroutines
-// that are made together run in any order. The caller holds the lock.
-func (r *Run) startNext() {
-	if r.ctx.Err() != nil {
-		return
-	}
-	for len(r.queue) > 0 && r.running < r.limits.MaxConcurrent {
-		c := shift(&r.queue)
-		c.slot = r.account.Slot()
-		r.inLine = append(r.inLine, c)
-		r.running++
-	}
-	if !r.starting && len(r.inLine) > 0 {
-		c := shift(&r.inLine)
-		r.starting = true
-		r.spawn(func() { r.supervise(c) })
-	}
-}
-
-func (r *Run) handOn() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.starting = false
-	r.startNext()
-}
-
 // supervise runs one child within its time limit. A child that outlasts that, or
 // the run, by the grace period loses its slot, whatever it is still doing.
-func (r *Run) supervise(c *call) {
-	vacate := sync.OnceFunc(func() {
-		c.slot.Release(1)
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.running--
-		r.startNext()
-	})
+func (r *Run) supervise(c *agentCall) {
+	vacate := sync.OnceFunc(func() { r.slots.vacate(c) })
 	defer vacate()
-	if c.slot.Wait(r.ctx) != nil || r.route.pause.current() != nil && r.sitOut(r.ctx) != nil {
+	if c.slot.Wait(r.ctx) != nil {
 		return
 	}
+	if r.route.pause.current() != nil && r.sitOut(r.ctx) != nil {
+		return
+	}
+	r.slots.working.Add(1)
+	defer r.slots.working.Add(-1)
 	ctx := newWorkTime(r.ctx, r.limits.AgentTimeout)
 	defer ctx.close()
 	gone := make(chan struct{})
 	defer close(gone)
 	defer context.AfterFunc(ctx, func() {
 		if r.ctx.Err() == nil {
-			r.conclude(c, r.timedOut())
+			r.conclude(&c.call, r.timedOut())
 		}
 		if !within(r.limits.Grace, gone) {
 			vacate()
 		}
 	})()
 	// This is reached first only if the provider called runtime.Goexit.
-	defer r.conclude(c, answer{fault: errChildExited})
+	defer r.conclude(&c.call, answer{fault: errChildExited})
 	r.runChild(ctx, c)
 }
 
@@ -88,26 +52,32 @@ func failure(reason Reason, format string, args ...any) answer {
 	return answer{AgentResult: Failed(reason, clip(fmt.Sprintf(format, args...)))}
 }
 
-func (r *Run) runChild(ctx *workTime, c *call) {
+func (r *Run) runChild(ctx *workTime, c *agentCall) {
 	req := c.request
+	req.Seq, req.Key = c.seq, r.keyFor(&c.call)
 	req.OnUsage = func(u Usage) { r.spend(c, u) }
 	req.OnNote = r.note
+	if r.log != nil {
+		req.OnStep = func(step Step) { r.transcribe(c, step) }
+	}
 	req.OnLimit = func(waiting context.Context, met UsageLimit) error {
 		if met != (UsageLimit{}) {
 			r.meet(c, met)
 		}
 		defer ctx.stopClock()()
+		r.slots.working.Add(-1)
+		defer r.slots.working.Add(1)
 		return cmp.Or(r.sitOut(waiting), context.Cause(r.ctx))
 	}
 
-	r.handOn()
+	r.slots.handOn()
 	var child Child
 	err := r.contain("the provider", func() (err error) {
 		child, err = r.route.Start(capacity.WithAgent(ctx, r.parent.Tenant, ctx.stopClock), req)
 		return err
 	})
 	if err != nil {
-		r.conclude(c, r.providerFault(ctx, ErrAgentStart, err))
+		r.conclude(&c.call, r.providerFault(ctx, ErrAgentStart, err))
 		return
 	}
 	closeChild := sync.OnceFunc(func() {
@@ -117,7 +87,7 @@ func (r *Run) runChild(ctx *workTime, c *call) {
 	})
 	defer closeChild()
 	defer context.AfterFunc(ctx, closeChild)()
-	r.publish(c)
+	r.publish(&c.call)
 
 	var result AgentResult
 	err = r.contain("the provider", func() (err error) {
@@ -126,11 +96,11 @@ func (r *Run) runChild(ctx *workTime, c *call) {
 	})
 	switch {
 	case err != nil:
-		r.conclude(c, r.providerFault(ctx, ErrAgentResult, err))
+		r.conclude(&c.call, r.providerFault(ctx, ErrAgentResult, err))
 	case result.Failure != "" && ctx.Err() != nil:
-		r.conclude(c, r.timedOut())
-	case r.ctx.Err() == nil || c.key != "": // what was paid for is worth recording even now
-		r.conclude(c, r.check(c, result))
+		r.conclude(&c.call, r.timedOut())
+	case r.ctx.Err() == nil || r.log != nil: // what was paid for is worth recording even now
+		r.conclude(&c.call, r.check(c, result))
 	}
 }
 
@@ -151,7 +121,7 @@ func (r *Run) providerFault(ctx context.Context, code Code, err error) answer {
 }
 
 // check holds a child's result to the contract, and keeps only what the script gets.
-func (r *Run) check(c *call, result AgentResult) answer {
+func (r *Run) check(c *agentCall, result AgentResult) answer {
 	size := len(result.Text)
 	if c.schema != nil {
 		size = len(result.Value)

@@ -33,6 +33,7 @@ const (
 	ErrOutputLimit          Code = "OUTPUT_LIMIT"
 	ErrDeadlock             Code = "DEADLOCK"
 	ErrTokenBudget          Code = "TOKEN_BUDGET"
+	ErrInterrupted          Code = "INTERRUPTED"
 	ErrUsageLimit           Code = "USAGE_LIMIT"
 )
 

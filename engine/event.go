@@ -31,7 +31,7 @@ const (
 // before showing it on a terminal.
 type Event struct {
 	Type  EventType `json:"type"`
-	RunID string    `json:"runId"`
+	RunID string    `json:"runId,omitzero"`
 	Time  time.Time `json:"time"`
 
 	Meta    *Meta     `json:"meta,omitzero"`    // start
@@ -54,6 +54,11 @@ type Event struct {
 	// On end, as in the [Result].
 	StopReason    StopReason  `json:"stopReason,omitzero"`
 	AgentsStarted int         `json:"agentsStarted,omitzero"`
+	AgentsFailed  int         `json:"agentsFailed,omitzero"`
 	Errors        []LostError `json:"errors,omitzero"`
 	Dropped       int         `json:"dropped,omitzero"`
+	// Code is that of the run's error. In a log, it is also on a call that ended in a contract error.
+	Code Code `json:"code,omitzero"`
+	// Status says how a Ralph loop ended.
+	Status string `json:"status,omitzero"`
 }

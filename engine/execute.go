@@ -1,10 +1,8 @@
 package engine
 
 import (
-	"errors"
+	"slices"
 	"time"
-
-	"github.com/corral-run/corral/bridge"
 )
 
 // execute is the goroutine that owns the guest.
@@ -19,134 +17,140 @@ func (r *Run) execute() {
 }
 
 // drive gives the script one answer at a time, letting it run as far as it can
-// after each. A resumed run depends on that to make the same calls.
+// after each. A later attempt depends on that to make the same calls.
 func (r *Run) drive() error {
-	err := r.meter.stretch(r.begin)
-	for err == nil && r.script.Result() == nil {
-		switch {
-		case len(r.replay.unmatched) > 0:
+	err := r.guest.begin()
+	for err == nil && r.guest.script.Result() == nil {
+		switch p := &r.replay; {
+		case len(p.unmatched) > 0:
 			err = r.matchCalls()
 		case len(r.nestings) > 0:
 			err = r.nest()
-		case len(r.replay.ready) > 0:
+		case p.underway:
+			err = r.deliverNext(nil)
+		case len(p.ready) > 0:
 			err = r.replayNext()
-		case r.unanswered == 0:
-			err = Errorf(ErrDeadlock, "the script is waiting for a promise that nothing can settle: no agent is running, and there are no timers")
+		case r.unanswered.all == 0:
+			err = Errorf(ErrDeadlock, "the script is waiting for a promise that nothing can settle: no agent is running, and no timer is set")
 		default:
-			var c *call
-			if c, err = r.nextAnswer(); err == nil {
-				err = r.deliver(c)
-			}
+			r.startLiveCalls()
+			err = r.deliverNext(nil)
 		}
 	}
 	return err
 }
 
-func (r *Run) begin() error {
-	args := r.args
-	r.args = nil
-	defer r.refund(len(args))
-	return r.script.Start(args, r.replay.seed())
-}
-
-// A script that has waited for a while is suspended, unless it is large. Both
-// that and waking it take time in proportion to its heap, so the wait does too.
-const (
-	suspendAfter      = time.Millisecond
-	suspendAfterBytes = 64 << 10 // of growth, for each further suspendAfter
-	suspendUpTo       = 2 << 20
-)
-
-// nextAnswer starts the calls that the script has made, and waits for one to end.
-func (r *Run) nextAnswer() (*call, error) {
+// startLiveCalls is for when the script has got all that it can from its history.
+func (r *Run) startLiveCalls() {
 	if idler, ok := r.route.Provider.(Idler); ok {
 		_ = r.contain("the provider", func() error {
-			idler.Idle(r.id, r.admitted, min(r.unanswered, r.limits.MaxConcurrent))
+			idler.Idle(r.id, r.admitted.all, min(r.unanswered.agents, r.limits.MaxConcurrent))
 			return nil
 		})
 	}
-	r.releaseCalls()
-	var suspend <-chan time.Time
-	for {
-		if c := r.takeAnswer(); c != nil {
+	r.slots.release()
+	r.functions.release()
+}
+
+// deliverNext waits for an answer, that of one call if only is set, and gives it to the script.
+func (r *Run) deliverNext(only *call) error {
+	c, err := r.awaitAnswer(only)
+	if err != nil {
+		return err
+	}
+	defer func() { r.refund(c.charged) }()
+	if r.replay.delivering(c); c.withdrawn {
+		return nil
+	}
+	r.unanswered.add(c, -1)
+	return r.guest.deliver(c)
+}
+
+// awaitAnswer also fires timers, and suspends a script that has waited for a while.
+func (r *Run) awaitAnswer(only *call) (*call, error) {
+	var suspendAt time.Time
+	for first := true; ; first = false {
+		var timerAt time.Time
+		if only == nil && !r.replay.underway { // a live timer must not get ahead of what is recorded
+			timerAt = r.fireTimers()
+		}
+		if c := r.takeAnswer(only, timerAt); c != nil {
 			return c, nil
 		}
-		if growth := r.script.Growth(); suspend == nil && growth <= suspendUpTo {
-			suspend = r.after(suspendAfter * time.Duration(1+growth/suspendAfterBytes))
+		if wait := r.guest.suspendAfter(); first && wait > 0 {
+			suspendAt = time.Now().Add(wait)
 		}
 		select {
 		case <-r.wake:
-		case <-suspend:
-			r.script.Suspend()
+		case now := <-r.alarmAt(earliest(suspendAt, timerAt)):
+			if !suspendAt.IsZero() && !now.Before(suspendAt) {
+				r.guest.script.Suspend()
+				suspendAt = time.Time{}
+			}
 		case <-r.ctx.Done():
 			return nil, r.ctx.Err()
 		}
 	}
 }
 
-func (r *Run) after(d time.Duration) <-chan time.Time {
-	if r.idle == nil {
-		r.idle = time.NewTimer(d)
-	} else {
-		r.idle.Reset(d)
+// earliest returns the earlier of two times, where zero is never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
 	}
-	return r.idle.C
+	return a
 }
 
-func (r *Run) takeAnswer() *call {
+func (r *Run) alarmAt(at time.Time) <-chan time.Time {
+	switch {
+	case at.IsZero():
+		return nil
+	case r.alarm == nil:
+		r.alarm = time.NewTimer(time.Until(at))
+	default:
+		r.alarm.Reset(time.Until(at))
+	}
+	return r.alarm.C
+}
+
+// takeAnswer returns a call whose answer is in, or else says what the owner is about to wait for.
+func (r *Run) takeAnswer(only *call, timerAt time.Time) *call {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(r.answered) == 0 {
-		return nil
+	r.parked = parking{}
+	switch {
+	case only != nil && slices.Contains(r.answered, only):
+		r.answered = slices.DeleteFunc(r.answered, func(c *call) bool { return c == only })
+		return only
+	case only == nil && len(r.answered) > 0:
+		return shift(&r.answered)
+	case only == nil && !r.replay.underway:
+		r.parked = parking{r.unanswered, len(r.timers.running), timerAt}
 	}
-	return shift(&r.answered)
+	return nil
 }
 
-// shift takes the first of a queue, and lets go of it.
-func shift[T any](queue *[]T) (first T) {
-	first, (*queue)[0] = (*queue)[0], first
-	*queue = (*queue)[1:]
-	return first
+// A parking is what an idle script waits for.
+type parking struct {
+	census
+	running int // timers that have yet to fire
+	timerAt time.Time
 }
 
-func (r *Run) deliver(c *call) error {
-	r.unanswered--
-	r.replay.delivering(c)
-	defer r.refund(c.charged)
-	return r.meter.stretch(func() error {
-		switch a := &c.answer; {
-		case a.fault != nil:
-			return r.reject(c.seq, a.fault)
-		case a.failed():
-			return r.script.ResolveJSON(c.seq, []byte("null"))
-		case a.Value != nil:
-			return r.script.ResolveJSON(c.seq, a.Value)
-		default:
-			return r.script.ResolveText(c.seq, a.Text)
-		}
-	})
-}
-
-func (r *Run) reject(id int, fault *Error) error {
-	return r.script.Reject(id, r.catchable(fault))
-}
-
-// catchable hands a fault to the script, and remembers its cause in case it comes back.
-func (r *Run) catchable(fault *Error) *bridge.Fault {
-	if fault.Cause != nil && len(r.causes) < r.limits.MaxAgents {
-		if r.causes == nil {
-			r.causes = map[string]error{}
-		}
-		r.causes[fault.Message] = fault.Cause
+// Waiting reports whether nothing is being done for the run: it waits only for
+// timers, or for a usage limit to lift. It also returns when it will go on.
+func (r *Run) Waiting() (until time.Time, waiting bool) {
+	r.mu.Lock()
+	p := r.parked
+	r.mu.Unlock()
+	if p.all == 0 || p.all != p.running+p.agents {
+		return time.Time{}, false
 	}
-	return &bridge.Fault{Code: string(fault.Code), Message: fault.Message}
-}
-
-// forScript turns the faults that a script may catch into the bridge's kind.
-// Any other error stops the script.
-func (r *Run) forScript(err error) error {
-	if fault, ok := errors.AsType[*Error](err); ok && fault.Code.catchable() {
-		return r.catchable(fault)
+	if p.agents == 0 {
+		return p.timerAt, true
 	}
-	return err
+	if limit := r.route.pause.current(); limit != nil && r.slots.working.Load() == 0 {
+		return earliest(limit.Until, p.timerAt), true
+	}
+	return time.Time{}, false
 }

@@ -8,8 +8,6 @@ import (
 
 	"github.com/corral-run/corral/bridge"
 	"github.com/corral-run/corral/internal/fair"
-	"github.com/corral-run/corral/quickjs"
-	"github.com/corral-run/corral/sandbox"
 )
 
 func (c Code) catchable() bool {
@@ -26,7 +24,7 @@ func (r *Run) explain(err error) *Error {
 	if err == nil {
 		return nil
 	}
-	if errors.Is(err, sandbox.ErrStack) {
+	if errors.Is(err, bridge.ErrStack) {
 		return Errorf(ErrStackLimit, "the script recursed or nested too deeply; look for a recursion that never ends, or use a loop")
 	}
 	if fault, ok := errors.AsType[*Error](err); ok {
@@ -37,18 +35,18 @@ func (r *Run) explain(err error) *Error {
 	}
 	const advice = "keep less, such as summaries instead of whole answers"
 	switch {
-	case errors.Is(err, fair.ErrRunMemory), errors.Is(err, sandbox.ErrMemory):
+	case errors.Is(err, fair.ErrRunMemory), errors.Is(err, bridge.ErrMemory):
 		return Errorf(ErrMemoryLimit, "the script and its pending calls need over %d bytes of memory; %s", r.limits.Memory, advice)
 	case errors.Is(err, fair.ErrTenantMemory), errors.Is(err, fair.ErrEngineMemory):
 		return Errorf(ErrMemoryLimit, "%v; run fewer workflows at once, or %s", err, advice)
-	case errors.Is(err, quickjs.ErrBadJSON):
+	case errors.Is(err, bridge.ErrBadJSON):
 		return Errorf(ErrInvalidArgument, "a value cannot enter the script: %v", err)
 	}
 	return Errorf(ErrScript, "the script could not go on: %w", err)
 }
 
 func (r *Run) explainFault(f *bridge.Fault) *Error {
-	fault := &Error{Code: Code(f.Code), Message: f.Message, Cause: r.causes[f.Message]}
+	fault := &Error{Code: Code(f.Code), Message: f.Message, Cause: r.guest.causes[f.Message]}
 	if c := fault.Code; !c.catchable() && c != ErrResultUnserializable && c != ErrOutputLimit {
 		fault.Code = ErrScript // the guest cannot claim a limit or a cancellation
 	}
@@ -59,15 +57,15 @@ func (r *Run) explainFault(f *bridge.Fault) *Error {
 	if fault.Code == ErrScriptParse {
 		column = f.At.Column
 	}
-	fault.Line, fault.Workflow = f.At.Line, r.unitName(f.At.Unit)
+	fault.Line, fault.Workflow = f.At.Line, r.guest.unitName(f.At.Unit)
 	fault.Message = place(fault.Line, column, fault.Workflow) + ": " + fault.Message
 	return fault
 }
 
 // unitName is the name of a saved workflow that the script called, or "" for the script itself.
-func (r *Run) unitName(unit int) string {
-	if 0 < unit && unit < len(r.units) {
-		return clipTo(r.units[unit].name, 200)
+func (g *guest) unitName(unit int) string {
+	if 0 < unit && unit < len(g.units) {
+		return clipTo(g.units[unit].name, 200)
 	}
 	return ""
 }

@@ -122,7 +122,7 @@ func TestCheckingAnAnswerEndsWithItsRun(t *testing.T) {
 		defer close(answered)
 		return engine.AgentResult{Value: []byte(`{"a":[` + strings.Repeat("1,", 4<<20) + "1]}")}, nil
 	}), engine.Config{})
-	run := h.start(engine.Request{Dialect: engine.ClaudeCode, Journal: &keyLog{}, Script: `
+	run := h.start(engine.Request{Dialect: engine.ClaudeCode, Log: &memoryLog{}, Script: `
 		await agent('p', {schema: {type: 'object', properties: {a: {items: {allOf: Array(2000).fill({minimum: 0})}}}}})`})
 	<-answered
 	run.Cancel("")

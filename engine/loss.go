@@ -79,8 +79,8 @@ func (list *lostErrors) add(e LostError) {
 	*list = append(*list, e)
 }
 
-func (r *Run) lose(loss bridge.Loss) {
-	r.lost.add(LostError{Kind: lossKinds[loss.Kind], Message: loss.Message, Line: loss.At.Line, Workflow: r.unitName(loss.At.Unit)})
+func (g *guest) lose(loss bridge.Loss) {
+	g.lost.add(LostError{Kind: lossKinds[loss.Kind], Message: loss.Message, Line: loss.At.Line, Workflow: g.unitName(loss.At.Unit)})
 }
 
 // signs are what a script's text shows of why it may return before its agents do.
@@ -91,20 +91,20 @@ var signs = sync.OnceValues(func() (unawaitedLoop, race *regexp.Regexp) {
 // reportDropped tells of the calls that a completed script did not wait for.
 // Those that lost a race are no loss, since that is what a race is for.
 func (r *Run) reportDropped(res *Result) {
-	dropped := r.unanswered + len(r.nestings)
+	dropped := r.unanswered.all - r.unanswered.timers
 	if dropped == 0 {
 		return
 	}
 	unawaitedLoop, race := signs()
 	anyUnit := func(sign *regexp.Regexp) bool {
-		return slices.ContainsFunc(r.units, func(u unit) bool { return sign.MatchString(u.source) })
+		return slices.ContainsFunc(r.guest.units, func(u unit) bool { return sign.MatchString(u.source) })
 	}
 	cause := "An await is probably missing, before agent(), parallel(), pipeline(), workflow() or an async function"
 	res.Dropped = dropped
 	switch {
 	case anyUnit(unawaitedLoop):
 		cause = "forEach does not wait for what it calls; use await parallel(items.map(item => () => agent(...))), or for...of"
-	case anyUnit(race) && r.unanswered < r.admitted:
+	case anyUnit(race) && r.unanswered.all < r.admitted.all:
 		cause, res.Dropped = "They probably lost a Promise.race or Promise.any", 0
 	}
 	res.Notes = append(res.Notes, fmt.Sprintf("the script returned without waiting for %d of its calls, which were dropped. %s", dropped, cause))

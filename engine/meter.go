@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/corral-run/corral/internal/cpuclock"
+	"github.com/corral-run/corral/engine/internal/cpuclock"
 	"github.com/corral-run/corral/internal/fair"
 )
 
@@ -13,7 +13,7 @@ const (
 	slice = 250 * time.Microsecond
 	// eagerAfter is how long a script computes before the calls that it has made
 	// start anyway. Until then they wait for it to be idle, which keeps the order
-	// of events the same from run to run. With a journal they always wait.
+	// of events the same from run to run. With a log they always wait.
 	eagerAfter = 20 * time.Millisecond
 )
 
@@ -24,11 +24,11 @@ type meter struct {
 	core  *fair.Ticket
 	watch cpuclock.Stopwatch
 
-	total, current time.Duration // in all, and in this stretch
+	total, current time.Duration // in all, and in this turn
 }
 
-// stretch runs the guest until it is idle.
-func (m *meter) stretch(step func() error) error {
+// turn runs the guest until it is idle.
+func (m *meter) turn(step func() error) error {
 	m.core, m.current = m.run.account.Core(), 0
 	if err := m.core.Wait(m.run.ctx); err != nil {
 		m.core.Release(0)
@@ -57,8 +57,8 @@ func (m *meter) tick() error {
 	if err := m.check(); err != nil {
 		return err
 	}
-	if m.current > eagerAfter {
-		m.run.releaseCalls()
+	if m.current > eagerAfter && m.run.log == nil {
+		m.run.slots.release()
 	}
 	runtime.Gosched()
 	defer m.watch.Start()

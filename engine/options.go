@@ -4,32 +4,34 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf16"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/corral-run/corral/internal/schema"
 	"github.com/corral-run/corral/internal/wtf8"
 )
 
 // readOptions checks the options of agent(), and puts them in the call's request.
-func (r *Run) readOptions(c *call) (err error) {
+func (g *guest) readOptions(c *agentCall) (err error) {
 	req := &c.request
 	options := gjson.ParseBytes(req.Options)
 	switch {
-	case req.Options == nil, r.rules.lenient && saysNone("", options):
+	case req.Options == nil, g.run.rules.lenient && saysNone("", options):
 		return nil
 	case !options.IsObject():
 		return Errorf(ErrInvalidArgument, "agent() takes an object as its options, such as {label: 'scan'}")
 	}
 	for key := range options.ForEach {
-		if !r.rules.lenient && !slices.Contains(r.rules.options, key.Str) {
-			return Errorf(ErrUnsupportedOption, "agent() has no option %.80q; the options are %s", key.Str, strings.Join(r.rules.options, ", "))
+		if !g.run.rules.lenient && !slices.Contains(g.run.rules.options, key.Str) {
+			return Errorf(ErrUnsupportedOption, "agent() has no option %.80q; the options are %s", key.Str, strings.Join(g.run.rules.options, ", "))
 		}
 	}
 	for key, value := range options.ForEach {
 		switch {
-		case r.rules.lenient && saysNone(key.Str, value):
-		case !slices.Contains(r.rules.options, key.Str):
-			r.ignoreOption(key.Str)
+		case g.run.rules.lenient && saysNone(key.Str, value):
+		case !slices.Contains(g.run.rules.options, key.Str):
+			g.ignoreOption(key.Str)
 		case key.Str == "schema":
 			req.Schema = []byte(value.Raw)
 		case key.Str == "disallowedTools":
@@ -37,24 +39,24 @@ func (r *Run) readOptions(c *call) (err error) {
 		case key.Str == "bashCommandClamp":
 			req.CommandClamp, err = readTools(key.Str, value)
 		default:
-			err = r.readString(c, key.Str, value)
+			err = g.readString(c, key.Str, value)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	if req.Schema != nil {
-		c.schema, err = r.compile(req.Schema)
+		c.schema, err = g.compile(req.Schema)
 	}
 	return err
 }
 
 // ignoreOption notes an unknown option, once in a run, and only the first few.
-func (r *Run) ignoreOption(name string) {
+func (g *guest) ignoreOption(name string) {
 	const most = 16
-	if name = clipTo(name, 80); len(r.ignored) < most && !slices.Contains(r.ignored, name) {
-		r.ignored = append(r.ignored, name)
-		r.note(fmt.Sprintf("agent() has no option %q, so it was ignored; the options are %s", name, strings.Join(r.rules.options, ", ")))
+	if name = clipTo(name, 80); len(g.ignored) < most && !slices.Contains(g.ignored, name) {
+		g.ignored = append(g.ignored, name)
+		g.run.noteUnrecorded(fmt.Sprintf("agent() has no option %q, so it was ignored; the options are %s", name, strings.Join(g.run.rules.options, ", ")))
 	}
 }
 
@@ -82,22 +84,22 @@ func readTools(option string, value gjson.Result) ([]string, error) {
 	return tools, nil
 }
 
-func (r *Run) readString(c *call, option string, value gjson.Result) error {
+func (g *guest) readString(c *agentCall, option string, value gjson.Result) error {
 	var text string
 	switch {
 	case value.Type == gjson.String:
 		text = strings.Clone(wtf8.Unquote(value.Raw))
-	case value.Type == gjson.Number && r.rules.lenient:
+	case value.Type == gjson.Number && g.run.rules.lenient:
 		text = strings.Clone(value.Raw)
 	default:
 		return Errorf(ErrInvalidArgument, "agent() takes a string as its option %s", option)
 	}
-	if len(text) > r.limits.OutputBytes {
-		return Errorf(ErrOutputLimit, "the option %s of agent() is over the limit of %d bytes", option, r.limits.OutputBytes)
+	if len(text) > g.run.limits.OutputBytes {
+		return Errorf(ErrOutputLimit, "the option %s of agent() is over the limit of %d bytes", option, g.run.limits.OutputBytes)
 	}
 	switch req := &c.request; option {
 	case "label":
-		req.Label, c.labelled = text, true
+		c.label, c.labelled = text, true
 	case "phase":
 		c.phase = &text
 	case "provider":
@@ -114,6 +116,49 @@ func (r *Run) readString(c *call, option string, value gjson.Result) error {
 		}
 	}
 	return nil
+}
+
+// compile checks a schema. Most runs use a few schemas many times.
+func (g *guest) compile(raw []byte) (*schema.Schema, error) {
+	if compiled := g.schemas[string(raw)]; compiled != nil {
+		return compiled, nil
+	}
+	if !g.run.rules.anySchema {
+		if err := schema.CheckSubset(raw); err != nil {
+			return nil, Errorf(ErrUnsupportedSchema, "agent() cannot use this schema: %v", err)
+		}
+	}
+	compiled, err := schema.Compile(raw)
+	if err != nil {
+		return nil, Errorf(ErrUnsupportedSchema, "agent() cannot use this schema: %v", err)
+	}
+	if g.schemas == nil {
+		g.schemas = map[string]*schema.Schema{}
+	}
+	g.schemas[string(raw)] = compiled
+	return compiled, g.run.charge(len(raw) + compiled.Size())
+}
+
+// defaultLabel is the prompt's first line, cut as String.slice would cut it.
+func defaultLabel(prompt string) string {
+	const most = 48 // UTF-16 units
+	var label, cut []byte
+	for units := 0; prompt != "" && prompt[0] != '\n'; {
+		char, size := wtf8.DecodeRune(prompt)
+		if units == most-1 {
+			cut = slices.Clone(label)
+		}
+		if high, _ := utf16.EncodeRune(char); char > 0xffff {
+			if units++; units == most-1 {
+				cut = wtf8.AppendRune(slices.Clone(label), high)
+			}
+		}
+		if units++; units > most {
+			return string(cut) + "…"
+		}
+		label, prompt = append(label, prompt[:size]...), prompt[size:]
+	}
+	return string(label)
 }
 
 // Check refuses, with UNSUPPORTED_OPTION, a request that has an option which a

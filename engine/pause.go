@@ -67,7 +67,7 @@ func (s *setbacks) add(l UsageLimit, now time.Time) time.Time {
 // meet pauses the route for a limit that a call has met. If the call would then
 // have waited too long in all, the run ends instead, and the route stays open:
 // later runs find out for themselves whether the limit still holds.
-func (r *Run) meet(c *call, met UsageLimit) {
+func (r *Run) meet(c *agentCall, met UsageLimit) {
 	met.Message = clip(met.Message)
 	r.mu.Lock()
 	until := c.setbacks.add(met, time.Now())
@@ -99,9 +99,12 @@ func (r *Run) sitOut(ctx context.Context) error {
 func (r *Run) announceWait(l *UsageLimit) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.ctx.Err() == nil && l.Until.Sub(r.waitsUntil) > time.Second {
-		r.waitsUntil = l.Until
-		r.events.emit(Event{Type: EventWait, Message: l.Message, Until: l.Until})
+	if r.ctx.Err() == nil && l.Until.Sub(r.tally.waitsUntil) > time.Second {
+		r.tally.waitsUntil = l.Until
+		wait := Event{Type: EventWait, Message: l.Message, Until: l.Until}
+		if r.emit(wait, 0); r.log != nil {
+			r.record(record{Entry: Entry{Event: wait}})
+		}
 	}
 }
 

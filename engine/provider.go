@@ -36,6 +36,12 @@ type Identifier interface {
 	Identify(req AgentRequest) (string, error)
 }
 
+// A Confiner is a [Provider] some of whose agents can change nothing, though
+// others can. A retry reuses the answers of those more freely.
+type Confiner interface {
+	ReadOnly(req AgentRequest) bool
+}
+
 // An Idler is a [Provider] that wants to know when a script has gone as far as
 // it can without another answer. Idle is given how many calls the run has made,
 // and how many of them are running or about to start. It must be quick.
@@ -54,15 +60,18 @@ type Capabilities struct {
 	Worktree         bool // honours AgentRequest.Worktree
 	DisallowedTools  bool // enforces AgentRequest.DisallowedTools and CommandClamp
 	ReadOnly         bool // children can change nothing
+	Instant          bool // children take no time, as in a dry run, so timers do not wait either
 	Web              bool // children can reach the web; any that are not ReadOnly may
 }
 
-// AgentRequest is one agent() call. All but RunID, Seq and Parent is the
+// AgentRequest is one agent() call. All but RunID, Seq, Key and Parent is the
 // script's text, and hostile. An unpaired UTF-16 surrogate in a string is kept
 // as three bytes (WTF-8).
 type AgentRequest struct {
-	RunID  string
-	Seq    int // from 1, in the order of the calls
+	RunID string
+	Seq   int // from 1, in the order of the script's calls
+	// Key is the same when the call is made again, after a crash or in a retry.
+	Key    string
 	Parent Parent
 
 	Prompt    string
@@ -82,8 +91,9 @@ type AgentRequest struct {
 	CommandClamp []string
 	Options      json.RawMessage // the options as the script wrote them, or nil
 
-	// OnUsage, OnNote and OnLimit receive what ReportUsage, Note and WaitOut are given.
+	// These receive what ReportUsage, Report, Note and WaitOut are given.
 	OnUsage func(Usage)
+	OnStep  func(Step) // nil if nobody keeps the transcript
 	OnNote  func(string)
 	OnLimit func(context.Context, UsageLimit) error
 }
@@ -93,6 +103,13 @@ type AgentRequest struct {
 func (r AgentRequest) ReportUsage(u Usage) {
 	if r.OnUsage != nil {
 		r.OnUsage(u)
+	}
+}
+
+// Report adds a step to the agent's transcript, which the engine keeps within bounds.
+func (r AgentRequest) Report(step Step) {
+	if r.OnStep != nil {
+		r.OnStep(step)
 	}
 }
 

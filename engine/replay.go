@@ -2,74 +2,131 @@ package engine
 
 import (
 	"cmp"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
-	"sync"
-
-	"github.com/corral-run/corral/internal/wtf8"
 )
 
-// replay matches a run's calls to its journal.
+// terms say when a recorded outcome may answer a call.
+type terms struct {
+	question string // a hash of what the call asks, and of what would answer it
+	reuse    reuse
+	writes   bool   // running it may change what later calls would find
+	refusal  *Error // why it cannot run, if that is known already
+}
+
+// reuse is when a retry may take an earlier run's answer.
+type reuse int
+
+const (
+	byCause            reuse = iota // if the same outcome led to the call
+	whileNothingWrites              // also for the same question, until something that writes has run
+	always                          // for the same question, whatever led to it
+	never
+)
+
+// A replayer matches a run's calls to its history. Only the owner uses it.
 //
-// A call's key is what it asks, the key of the answer whose delivery led to it,
+// A call's key is its question, its cause (the outcome whose delivery led to it),
 // and how many equal calls were made since that delivery. Start order plays no
 // part, so agents may finish in any order; and a changed step changes the key of
 // everything that follows from it.
-type replay struct {
-	journal Journal
+type replayer struct {
+	past
+	seed uint64
 
-	// The owner's.
 	cause     string
 	equal     map[string]int
-	unmatched []*call    // made since the script was last idle
-	ready     []recorded // asked for and not yet delivered, the earliest first
-	count     int
+	unmatched []*call // made since the script was last idle
+	ready     []*call // have a recorded outcome and are not yet concluded, the earliest first
+	underway  bool    // one of those is on its way to the script
+	agents    int     // how many were answered from the history
 
-	appending sync.Mutex
-	broken    bool // an append has failed
+	wrote bool // something that writes has run live
+	// A call that fails again does so later than before, so what waited for it and
+	// for others now has another cause. While nothing else has changed, an answer
+	// still matches if its own cause has come about.
+	late, changed bool
+	happened      map[string]bool
 }
 
-type recorded struct {
-	*call
-	position int
-}
-
-func (p *replay) seed() uint64 {
-	if p.journal != nil {
-		return p.journal.Seed()
+// occasion names the delivery of a call's outcome. A failure is the same
+// occasion in every attempt, and never that of a success.
+func (c *call) occasion() string {
+	if c.key == "" || c.answer.succeeded() {
+		return c.key
 	}
-	var seed [8]byte
-	_, _ = rand.Read(seed[:]) // never fails
-	return binary.LittleEndian.Uint64(seed[:])
+	return digest(c.key, "failed")
 }
 
 // delivering makes c the cause of the calls that the script makes next.
-func (p *replay) delivering(c *call) {
-	if p.journal == nil {
+func (p *replayer) delivering(c *call) {
+	if c.recorded != nil && c.kind != KindWorkflow {
+		p.underway = false
+	}
+	if c.key == "" || c.withdrawn {
 		return
 	}
-	if p.cause, p.equal = c.key, nil; c.key == "" || !c.answer.succeeded() {
-		p.cause = rand.Text() // nothing that follows from a failure is ever matched
+	// A workflow only carries on its caller's turn.
+	if c.kind != KindWorkflow {
+		p.cause, p.equal = c.occasion(), nil
+	}
+	if len(p.answers) == 0 {
+		return
+	}
+	if p.happened == nil {
+		p.happened = map[string]bool{"": true}
+	}
+	switch p.happened[c.occasion()] = true; {
+	case !c.answer.succeeded() && p.failed[c.key]:
+		p.late = true
+	case c.recorded != nil && c.recorded.from != "":
+		p.happened[c.recorded.from] = true
+	case c.kind != KindTimer && c.kind != KindWorkflow:
+		p.changed = true
 	}
 }
 
-func (p *replay) keyOf(req *AgentRequest, identity string) string {
-	what := digest(identity, req.Parent.Dir, req.Prompt, string(req.Schema), req.Effort, req.AgentType, strconv.FormatBool(req.Worktree))
-	if len(req.DisallowedTools) > 0 || req.CommandClamp != nil {
-		what = digest(what, digest(req.DisallowedTools...), digest(req.CommandClamp...))
-	}
+func (p *replayer) assignKey(c *call) {
 	if p.equal == nil {
 		p.equal = map[string]int{}
 	}
-	p.equal[what]++
-	return digest(what, p.cause, strconv.Itoa(p.equal[what]))
+	p.equal[c.question]++
+	c.key, c.cause = digest(c.question, p.cause, strconv.Itoa(p.equal[c.question])), p.cause
+}
+
+// matchByKey gives a call the outcome that it had before, if there is one to reuse.
+func (p *replayer) matchByKey(c *call) {
+	if o := p.own[c.key]; o != nil {
+		c.recorded = o
+	} else if o := p.answers[c.key]; o != nil && !o.used && c.reuse != never {
+		c.recorded, o.used = o, true
+	}
+}
+
+// matchByQuestion gives a call an answer that another cause led to, if its terms allow that.
+func (p *replayer) matchByQuestion(c *call) {
+	anyCause := c.reuse == always || c.reuse == whileNothingWrites && !p.wrote
+	if c.reuse == never || !anyCause && (!p.late || p.changed) {
+		return
+	}
+	candidates := p.byQuestion[c.question]
+	for len(candidates) > 0 && candidates[0].used {
+		candidates = candidates[1:]
+		p.byQuestion[c.question] = candidates
+	}
+	if i := slices.IndexFunc(candidates, func(o *outcome) bool { return !o.used && (anyCause || p.happened[o.cause]) }); i >= 0 {
+		c.recorded, candidates[i].used = candidates[i], true
+	}
+}
+
+func (p *replayer) makeReady(c *call) {
+	at, _ := slices.BinarySearchFunc(p.ready, c, func(a, b *call) int { return cmp.Compare(a.recorded.position, b.recorded.position) })
+	p.ready = slices.Insert(p.ready, at, c)
 }
 
 func digest(fields ...string) string {
@@ -81,110 +138,110 @@ func digest(fields ...string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// An identity is what would answer a call, or why nothing would.
-type identity struct {
-	text string
-	err  error
-}
-
-func (r *Run) identify(req AgentRequest) (id identity) {
-	identifier, ok := r.route.Provider.(Identifier)
-	if !ok {
-		return identity{text: digest(r.route.name, req.Provider, req.Model)}
-	}
-	id.err = r.contain("the provider", func() (err error) {
-		id.text, err = identifier.Identify(req)
-		return err
-	})
-	return id
-}
-
-// matchCalls sorts the script's new calls into recorded and live ones. It does
-// so between stretches, as the provider and the journal may have to wait.
+// matchCalls logs the script's new calls, and sorts them into recorded and live
+// ones. It does so between turns, as the provider may have to wait.
 func (r *Run) matchCalls() error {
-	calls := r.replay.unmatched
-	r.replay.unmatched = nil
-	identities := make([]identity, len(calls))
+	p := &r.replay
+	calls := p.unmatched
+	p.unmatched = nil
+	found := make([]terms, len(calls))
 	err := r.await("the provider", func() error {
 		for i := 0; i < len(calls) && r.ctx.Err() == nil; i++ {
-			identities[i] = r.identify(calls[i].request)
+			found[i] = calls[i].work.terms(r)
 		}
 		return r.ctx.Err()
 	})
-	for i := 0; i < len(calls) && err == nil; i++ {
-		err = cmp.Or(r.match(calls[i], identities[i]), r.ctx.Err())
-	}
-	return err
-}
-
-func (r *Run) match(c *call, id identity) error {
-	if id.err != nil {
-		r.conclude(c, r.providerFault(r.ctx, ErrAgentStart, id.err))
-		return nil
-	}
-	p := &r.replay
-	c.key = p.keyOf(&c.request, id.text)
-	answer, position, err := r.lookup(c.key)
-	if answer == nil {
-		r.held = append(r.held, c)
+	if err != nil {
 		return err
 	}
-	// The answer is read again on delivery, so that only one is held at a time.
-	at, _ := slices.BinarySearchFunc(p.ready, position, func(other recorded, position int) int { return cmp.Compare(other.position, position) })
-	p.ready = slices.Insert(p.ready, at, recorded{c, position})
+	for i, c := range calls { // all of them first, so that none takes another's own answer
+		c.terms = found[i]
+		p.assignKey(c)
+		p.matchByKey(c)
+	}
+	for _, c := range calls {
+		if c.recorded == nil && !c.withdrawn {
+			p.matchByQuestion(c)
+		}
+		if c.writes && (c.recorded == nil || c.recorded.own) {
+			p.wrote = true
+		}
+		if _, logged := p.asked[c.key]; !logged && !c.withdrawn {
+			e := c.entry(c.event(EntryCall))
+			e.Question, e.Cause, e.Replayed = c.question, c.cause, false
+			c.work.describe(&e)
+			r.record(record{Entry: e})
+		}
+		switch {
+		case c.withdrawn:
+		case c.recorded != nil && c.kind != KindWorkflow:
+			p.makeReady(c)
+		case c.refusal != nil:
+			r.conclude(c, answer{fault: c.refusal})
+		default:
+			c.work.start(r)
+		}
+	}
 	return nil
 }
 
-func (r *Run) lookup(key string) (answer json.RawMessage, position int, err error) {
-	err = r.contain("the journal", func() (err error) {
-		answer, position, err = r.replay.journal.Lookup(key)
-		return err
-	})
-	if err != nil {
-		return nil, 0, r.unreadable(err)
-	}
-	return answer, position, nil
-}
-
-// unreadable ends the run rather than pay again for what may be recorded.
-func (r *Run) unreadable(err error) error {
-	r.stop(Errorf(ErrAgentResult, "the journal cannot be read: %w", err))
-	return r.ctx.Err()
-}
-
-// replayNext delivers the earliest recorded answer that the script has asked for.
+// replayNext concludes the earliest recorded call that the script has asked for.
 func (r *Run) replayNext() error {
 	p := &r.replay
-	c := shift(&p.ready).call
-	value, _, err := r.lookup(c.key)
-	if err != nil {
-		return err
+	c := shift(&p.ready)
+	switch {
+	case c.withdrawn:
+		return nil
+	case c.kind == KindTimer && !c.recorded.own && r.hasLiveWork():
+		// Fired at once, a timeout would give a call that is tried again no time at all.
+		c.recorded = nil
+		c.work.start(r)
+		return nil
+	case c.kind == KindAgent:
+		p.agents++
 	}
-	if !json.Valid(value) {
-		return r.unreadable(errors.New("an answer is not JSON"))
-	}
-	p.count++
-	c.replayed, c.answer.Value = true, value
-	r.publish(c)
-	r.mu.Lock()
-	r.announce(c)
-	r.mu.Unlock()
-	return r.deliver(c)
+	p.underway = true
+	return r.concludeAsRecorded(c)
 }
 
-// record keeps an answer. The caller holds the appending lock.
-func (r *Run) record(c *call, a answer) {
-	p := &r.replay
-	if p.broken {
-		return
+// hasLiveWork reports whether the script waits for anything but timers and recorded calls.
+func (r *Run) hasLiveWork() bool {
+	live := r.unanswered.all - r.unanswered.timers
+	for _, c := range r.replay.ready {
+		if c.kind != KindTimer {
+			live--
+		}
 	}
-	value := a.Value
-	if value == nil {
-		value = wtf8.AppendQuote(nil, a.Text)
+	return live > 0
+}
+
+// concludeAsRecorded reads a call's answer only now, so that few are held at a time.
+func (r *Run) concludeAsRecorded(c *call) error {
+	a := c.recorded.failure
+	if a.succeeded() {
+		err := r.contain("the log", func() (err error) {
+			a.Value, err = r.log.Data(c.recorded.ref)
+			return err
+		})
+		if err == nil && !json.Valid(a.Value) {
+			err = errors.New("an answer is not JSON")
+		}
+		if err != nil { // the run ends rather than pay again for what may be recorded
+			r.stop(Errorf(ErrAgentResult, "the run's log cannot be read: %w", err))
+			return r.ctx.Err()
+		}
 	}
-	if err := r.contain("the journal", func() error { return p.journal.Append(c.key, value) }); err != nil {
-		p.broken = true
-		r.engine.logger.Warn("the journal cannot be written", "run", r.id, "error", err)
-		r.note(fmt.Sprintf("answers from agent %d on were not recorded, so resuming would run them again: %v", c.seq, err))
+	if c.kind == KindAgent && a.fault == nil {
+		r.publish(c)
 	}
+	r.conclude(c, a)
+	return nil
+}
+
+// keyFor returns the key that a provider or a function is given for a call.
+func (r *Run) keyFor(c *call) string {
+	if r.log == nil {
+		return r.id + "-" + strconv.Itoa(c.seq)
+	}
+	return digest(strconv.FormatUint(r.replay.seed, 16), c.key)
 }

@@ -32,8 +32,10 @@ type Request struct {
 
 	// OnEvent receives the run's events in order, on a goroutine of their own.
 	OnEvent func(Event)
-	// Journal, if set, keeps each answer and replays those it already has.
-	Journal Journal
+	// Log, if set, keeps what the run does, and has what earlier attempts did.
+	Log Log
+	// Functions are the script's tools.NAME().
+	Functions []Function
 	// Workflows resolves the names given to workflow(). See [SavedWorkflows].
 	Workflows Resolver
 }

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"encoding/json"
+	"errors"
+	"slices"
 	"time"
 )
 
@@ -25,7 +27,7 @@ type Result struct {
 
 	// AgentsStarted counts the calls that were admitted, queued ones included.
 	AgentsStarted int
-	// AgentsReplayed is how many of those were answered from the journal.
+	// AgentsReplayed is how many of those were answered from the log.
 	AgentsReplayed int
 	// Failures lists the children that failed, by Seq.
 	Failures []Failure
@@ -50,6 +52,18 @@ type Result struct {
 // Lost reports whether the run lost an agent or an item, so that even a value
 // that it completed with may lack something.
 func (r Result) Lost() bool { return len(r.Failures)+len(r.Errors)+r.Dropped > 0 }
+
+// End returns the end event of a run with this result, without its id and time.
+func (r Result) End() Event {
+	end := Event{
+		Type: EventEnd, StopReason: r.StopReason, Usage: r.Usage, AgentsStarted: r.AgentsStarted,
+		AgentsFailed: len(r.Failures), Errors: slices.Clone(r.Errors), Dropped: r.Dropped,
+	}
+	if fault, ok := errors.AsType[*Error](r.Err); ok {
+		end.Code = fault.Code
+	}
+	return end
+}
 
 // Failure is a child that did not complete.
 type Failure struct {

@@ -11,12 +11,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/corral-run/corral/bridge"
 	"github.com/corral-run/corral/internal/fair"
-	"github.com/corral-run/corral/internal/schema"
 )
 
-// A Run is one execution of a script. Its methods are safe for concurrent use.
+// A Run is one attempt at a script. Its methods are safe for concurrent use.
 type Run struct {
 	engine    *Engine
 	id        string
@@ -27,9 +25,34 @@ type Run struct {
 	limits    Limits
 	budget    int64
 	workflows Resolver
+	log       Log // or nil
 	account   *fair.Account
-	events    emitter
+	life
 
+	slots     scheduler
+	functions functions
+	events    outbox[notice]
+	entries   outbox[record]
+
+	// Only the goroutine that owns the guest uses these.
+	guest                guest
+	replay               replayer
+	timers               timers
+	nestings             []*workflowCall
+	admitted, unanswered census
+	alarm                *time.Timer
+
+	mu       sync.Mutex
+	started  map[int]*call // those with an agent-start and no agent-end, by seq
+	answered []*call       // waiting for delivery
+	wake     chan struct{}
+	parked   parking
+	tally    tally
+	settled  bool
+}
+
+// life is how a run ends, and how its holder learns of that.
+type life struct {
 	// ctx is shared by the children. Its first cause is how the run ends.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -39,58 +62,27 @@ type Run struct {
 	present atomic.Int32  // goroutines that Close waits for
 	quiet   chan struct{} // closed when none is left
 	closing sync.Once
-
-	// Only the goroutine that owns the guest uses these.
-	script     *bridge.Script
-	meter      meter
-	args       json.RawMessage
-	units      []unit
-	held       []*call // live calls that have yet to be released
-	admitted   int     // agent() calls
-	unanswered int     // those of them that the script still waits for
-	narrated   int     // bytes
-	nestings   []nesting
-	nested     int // workflow() calls
-	schemas    map[string]*schema.Schema
-	ignored    []string         // the unknown options that have been noted
-	causes     map[string]error // of the providers' faults, by message
-	lost       lostErrors
-	replay     replay
-	idle       *time.Timer
-
-	mu         sync.Mutex
-	queue      []*call       // waiting for one of the run's slots
-	inLine     []*call       // have one, and a ticket for one of the engine's
-	running    int           // the run's slots in use
-	starting   bool          // a child has yet to reach its provider
-	started    map[int]*call // those with an agent-start and no agent-end, by seq
-	answered   []*call       // waiting for delivery
-	wake       chan struct{}
-	tally      tally
-	waitsUntil time.Time // the end of the last pause that was announced
-	settled    bool
-}
-
-// A unit is the script, or one workflow that it called.
-type unit struct {
-	name, source string
-	phase        *string
 }
 
 func newRun(ctx context.Context, e *Engine, req *Request, rules *rules, limits Limits) *Run {
 	r := &Run{
 		engine: e, id: req.ID, meta: req.Meta.clone(), parent: req.Parent, rules: rules, limits: limits,
-		budget: req.TokenBudget, workflows: req.Workflows, units: []unit{{source: req.Script}},
-		done: make(chan struct{}), quiet: make(chan struct{}), wake: make(chan struct{}, 1),
+		budget: req.TokenBudget, workflows: req.Workflows, log: req.Log, wake: make(chan struct{}, 1),
 	}
 	if r.id == "" {
 		r.id = NewRunID()
 	}
 	r.ctx, r.cancel = context.WithCancelCause(ctx)
-	r.events.run, r.events.listener = r, req.OnEvent
-	r.meter.run = r
-	r.replay.journal = req.Journal
+	r.done, r.quiet = make(chan struct{}), make(chan struct{})
 	r.present.Store(1) // the owner
+	r.guest.run, r.guest.meter.run, r.slots.run, r.functions.run, r.events.run, r.entries.run = r, r, r, r, r, r
+	r.guest.units, r.functions.offered = []unit{{source: req.Script}}, req.Functions
+	if req.OnEvent != nil {
+		r.events.send = r.sendTo(req.OnEvent)
+	}
+	if req.Log != nil {
+		r.entries.send = r.store
+	}
 	return r
 }
 
@@ -152,14 +144,19 @@ func (r *Run) abandon() {
 	r.engine.forget(r)
 }
 
-// spawn runs f on a goroutine that Close waits for. Only such a goroutine, or
-// the owner, may call it.
-func (r *Run) spawn(f func()) {
-	r.present.Add(1)
-	go func() {
-		defer r.leave()
-		f()
-	}()
+// spawn runs f on a goroutine that Close waits for. It reports false if the last
+// of those has gone, as it may have for a provider that reports something late.
+func (r *Run) spawn(f func()) bool {
+	for n := r.present.Load(); n > 0; n = r.present.Load() {
+		if r.present.CompareAndSwap(n, n+1) {
+			go func() {
+				defer r.leave()
+				f()
+			}()
+			return true
+		}
+	}
+	return false
 }
 
 // await runs the host's code for the owner, without letting it hold up
@@ -220,29 +217,25 @@ func (r *Run) verdict() *Error {
 func (r *Run) settle() {
 	res := Result{StopReason: Completed, Value: json.RawMessage("null")}
 	if fault := r.verdict(); fault == nil {
-		res.Value = r.script.Result()
+		res.Value = r.guest.script.Result()
 		r.reportDropped(&res)
 	} else if res.Err, res.StopReason = fault, Errored; fault.Code == ErrCancelled {
 		res.StopReason = Cancelled
 	}
-	res.AgentsStarted, res.AgentsReplayed, res.CPUTime = r.admitted, r.replay.count, r.meter.total
+	res.AgentsStarted, res.AgentsReplayed, res.CPUTime = r.admitted.agents, r.replay.agents, r.guest.meter.total
 	res.PeakMemory = r.release()
-	res.Errors = r.lost // only now, as closing the script reports its last rejections
+	res.Errors = r.guest.lost // only now, as closing the script reports its last rejections
 
 	r.mu.Lock()
 	r.settled = true
 	for _, seq := range slices.Sorted(maps.Keys(r.started)) {
-		r.events.emit(r.started[seq].ended(OutcomeCancelled))
+		r.emit(r.started[seq].ended(nil), 0)
 	}
-	for _, c := range r.inLine {
-		c.slot.Release(0)
-	}
-	r.queue, r.inLine, r.started, r.answered = nil, nil, nil, nil
+	r.started, r.answered, r.parked = nil, nil, parking{}
 	r.tally.fill(&res)
-	r.events.emit(Event{
-		Type: EventEnd, StopReason: res.StopReason, AgentsStarted: res.AgentsStarted, Usage: res.Usage,
-		Errors: slices.Clone(res.Errors), Dropped: res.Dropped,
-	})
+	if r.events.send != nil {
+		r.emit(res.End(), 0)
+	}
 	r.mu.Unlock()
 
 	r.result = res
@@ -253,10 +246,9 @@ func (r *Run) settle() {
 
 // release frees the guest and what was held for it, and returns the peak.
 func (r *Run) release() int64 {
-	if r.script != nil {
-		r.script.Close()
-	}
-	r.script, r.args, r.held, r.nestings, r.schemas = nil, nil, nil, nil, nil
-	r.units, r.replay.unmatched, r.replay.ready = nil, nil, nil
+	r.guest.close()
+	r.slots.close()
+	r.nestings, r.timers, r.functions.held = nil, timers{}, nil
+	r.replay.past, r.replay.unmatched, r.replay.ready = past{}, nil, nil
 	return r.account.Close()
 }

@@ -3,6 +3,8 @@ package engine
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"unicode/utf8"
@@ -22,7 +24,10 @@ func (e *Engine) Start(ctx context.Context, req Request) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.accept(&req); err != nil {
+	if err = r.accept(&req); err == nil {
+		err = r.openLog()
+	}
+	if err != nil {
 		r.discard()
 		return nil, err
 	}
@@ -30,7 +35,7 @@ func (e *Engine) Start(ctx context.Context, req Request) (*Run, error) {
 		r.cancel(context.Cause(ctx))
 	}
 	e.count(func(t *totals) { t.started++ })
-	r.events.emit(Event{Type: EventStart, Meta: new(r.Meta())})
+	r.emit(Event{Type: EventStart, Meta: new(r.Meta())}, 0)
 	go r.execute()
 	return r, nil
 }
@@ -42,7 +47,7 @@ func (e *Engine) Check(ctx context.Context, w Workflow) error {
 		return err
 	}
 	defer r.discard()
-	if r.script == nil {
+	if r.guest.script == nil {
 		return r.verdict()
 	}
 	return nil
@@ -73,10 +78,10 @@ func (e *Engine) open(ctx context.Context, req *Request) (*Run, error) {
 		r.cancel(err)
 		return nil, err
 	}
-	err = r.meter.stretch(func() (err error) {
-		r.script, err = e.world.Open(req.Script, scriptHost{r}, bridge.Config{
+	err = r.guest.meter.turn(func() (err error) {
+		r.guest.script, err = e.world.Open(req.Script, &r.guest, bridge.Config{
 			Rules: rules.Rules, MaxItems: limits.MaxItems, OutputBytes: limits.OutputBytes,
-			MaxGrowth: limits.Memory, TokenBudget: req.TokenBudget, OnLoss: r.lose,
+			MaxGrowth: limits.Memory, TokenBudget: req.TokenBudget, OnLoss: r.guest.lose, Functions: namesOf(req.Functions),
 		})
 		return err
 	})
@@ -153,7 +158,35 @@ func (r *Run) accept(req *Request) (err error) {
 	if err := r.charge(len(req.Args)); err != nil && !errors.Is(err, ErrCancelled) {
 		return err
 	}
-	r.args = bytes.Clone(req.Args)
+	r.guest.args = bytes.Clone(req.Args)
+	return nil
+}
+
+// openLog takes up what earlier attempts left.
+func (r *Run) openLog() error {
+	if r.log == nil {
+		var seed [8]byte
+		_, _ = rand.Read(seed[:]) // never fails
+		r.replay.seed = binary.LittleEndian.Uint64(seed[:])
+		return nil
+	}
+	var history History
+	err := r.contain("the log", func() (err error) {
+		history, err = r.log.Open()
+		return err
+	})
+	if err != nil {
+		return Errorf(ErrInvalidArgument, "%w", err)
+	}
+	r.replay.seed, r.replay.past = history.Seed, newPast(history)
+	for i := range history.Own {
+		if e := &history.Own[i]; e.Type == EntryUsage {
+			r.tally.spend(e.Usage)
+		} else if e.Type == EntryNote {
+			r.tally.note(e.Message, r.limits.MaxAgents)
+		}
+	}
+	r.checkBudget()
 	return nil
 }
 

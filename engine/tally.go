@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // A tally is what a run's result will say of its agents. The run's lock guards it.
@@ -13,6 +14,8 @@ type tally struct {
 	byModel  []Usage
 	notes    []string
 	repeats  map[string]int // how often each note was made
+
+	waitsUntil time.Time // the end of the last pause that was announced
 }
 
 func (t *tally) spend(u Usage) {
@@ -48,27 +51,50 @@ func (t *tally) fill(res *Result) {
 	}
 }
 
-// spend counts the tokens of one model call, and ends the run at its budget.
-func (r *Run) spend(c *call, u Usage) {
+// spend counts the tokens of one model call, and ends the run at its budget. It
+// returns once the log has them, so that they still count after a crash.
+func (r *Run) spend(c *agentCall, u Usage) {
 	u = u.bounded()
 	r.mu.Lock()
-	defer r.mu.Unlock()
 	c.usage = c.usage.Add(u)
 	if u.OutputTokens > 0 {
 		c.setbacks = setbacks{}
 	}
 	r.tally.spend(u)
+	r.checkBudget()
+	r.mu.Unlock()
+	if r.log != nil {
+		_ = r.recordNow(Entry{Event: Event{Type: EntryUsage, Seq: c.seq, Usage: u}}) // agents go on without a log
+	}
+}
+
+// checkBudget needs the lock, once the run has begun.
+func (r *Run) checkBudget() {
 	if spent := r.tally.usage.Total(); r.budget > 0 && spent >= r.budget {
 		r.stop(Errorf(ErrTokenBudget, "the agents have used %d tokens, and the budget is %d", spent, r.budget))
 	}
 }
 
+func (r *Run) spent() int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.tally.usage.Total()
+}
+
+// note keeps a provider's note, for later attempts too.
 func (r *Run) note(message string) {
-	message = clip(message)
+	if message = clip(message); r.noteUnrecorded(message) && r.log != nil {
+		r.record(record{Entry: Entry{Event: Event{Type: EntryNote, Message: message}}})
+	}
+}
+
+// noteUnrecorded is for a note that a later attempt would make again. It reports whether the result will have it.
+func (r *Run) noteUnrecorded(message string) bool {
 	r.mu.Lock()
 	kept := !r.settled && r.tally.note(message, r.limits.MaxAgents)
 	r.mu.Unlock()
 	if !kept {
 		r.engine.logger.Warn(message, "run", r.id)
 	}
+	return kept
 }

@@ -47,10 +47,23 @@ func compile(cacheDir string) (*sandbox.Image, error) {
 // values, but not run JavaScript. An error stops the guest uncatchably.
 type HostFunc func(args [4]Value) (Value, error)
 
+// A Clock tells the guest the time, in milliseconds since 1970.
+type Clock interface{ Now() int64 }
+
+// SetClock replaces the real clock.
+func (vm *VM) SetClock(c Clock) { vm.clock = c }
+
+func (vm *VM) now() int64 {
+	if vm.clock == nil {
+		return time.Now().UnixMilli()
+	}
+	return vm.clock.Now()
+}
+
 func (vm *VM) imported(which int, args []uint64) (uint64, error) {
 	heap := vm.heap()
 	if which == importClock { // (id, precision, *nanoseconds)
-		heap.setU64(uint32(args[2]), uint64(time.Now().UnixMilli()*1e6))
+		heap.setU64(uint32(args[2]), uint64(vm.now()*1e6))
 		return 0, heap.err
 	}
 	if argc := uint32(args[2]); argc < notices { // (ctx, this, argc, argv)

@@ -14,6 +14,7 @@ type VM struct {
 	instance *sandbox.Instance
 	governor sandbox.Governor
 	host     HostFunc
+	clock    Clock // or nil for the real one
 	context  uint32
 	err      error
 

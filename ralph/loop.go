@@ -13,19 +13,15 @@ import (
 
 // A loop makes one run, as its holder sees it, out of an engine run for each stretch.
 type loop struct {
-	eng     *engine.Engine
-	cfg     Config
-	req     Request
-	events  *stream
-	journal *chain // nil without a journal
-	res     Result // the sum of the stretches so far
+	eng    *engine.Engine
+	cfg    Config
+	req    Request
+	events *stream
+	res    Result // the sum of the stretches so far
 }
 
 func newLoop(eng *engine.Engine, cfg Config, req Request) *loop {
 	l := &loop{eng: eng, cfg: cfg, req: req, events: newStream(req.ID, req.OnEvent, cfg.Logger)}
-	if req.Journal != nil {
-		l.journal = &chain{Journal: req.Journal}
-	}
 	if cfg.Verify != nil {
 		l.res.Outcome.Verified = new(false)
 	}
@@ -93,10 +89,6 @@ func (l *loop) start(ctx context.Context, s stretch) (*engine.Run, error) {
 		if req.TokenBudget -= l.res.Usage.Total(); req.TokenBudget <= 0 {
 			return nil, engine.ErrTokenBudget
 		}
-	}
-	if l.journal != nil {
-		l.journal = l.journal.next()
-		req.Journal = l.journal
 	}
 	req.OnEvent = l.events.listener(l.res.AgentsStarted)
 	return l.eng.Start(ctx, req)

@@ -52,7 +52,9 @@ type Request struct {
 	Limits      engine.Limits
 	TokenBudget int64
 	OnEvent     func(engine.Event)
-	Journal     engine.Journal
+	Log         engine.Log
+	// From is how far earlier runs have come.
+	From Progress
 }
 
 // Result is the outcome of a loop. If it completed, Value is Outcome as JSON.

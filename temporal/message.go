@@ -15,6 +15,7 @@ type request struct {
 	Host   text `json:"host,omitzero"` // the host's own queue
 	RunID  text `json:"runId,omitzero"`
 	Seq    int  `json:"seq,omitzero"`
+	Key    text `json:"key,omitzero"`
 	Parent text `json:"parent,omitzero"`
 	Tenant text `json:"tenant,omitzero"`
 
@@ -53,7 +54,7 @@ func choiceOf(req engine.AgentRequest) choice {
 
 func requestOf(req engine.AgentRequest) request {
 	return request{
-		RunID: text(req.RunID), Seq: req.Seq, Parent: text(req.Parent.ID), Tenant: text(req.Parent.Tenant),
+		RunID: text(req.RunID), Seq: req.Seq, Key: text(req.Key), Parent: text(req.Parent.ID), Tenant: text(req.Parent.Tenant),
 		Prompt: text(req.Prompt), Label: text(req.Label), Phase: text(req.Phase),
 		Schema: text(req.Schema), Options: text(req.Options), choice: choiceOf(req),
 	}
@@ -62,7 +63,7 @@ func requestOf(req engine.AgentRequest) request {
 // in returns the call as a worker's provider gets it.
 func (r request) in(dir string) engine.AgentRequest {
 	return engine.AgentRequest{
-		RunID: string(r.RunID), Seq: r.Seq, Parent: engine.Parent{ID: string(r.Parent), Dir: dir, Tenant: string(r.Tenant)},
+		RunID: string(r.RunID), Seq: r.Seq, Key: string(r.Key), Parent: engine.Parent{ID: string(r.Parent), Dir: dir, Tenant: string(r.Tenant)},
 		Prompt: string(r.Prompt), Label: string(r.Label), Phase: string(r.Phase),
 		Schema: r.Schema.rawJSON(), Options: r.Options.rawJSON(),
 		Provider: string(r.Provider), Model: string(r.Model), Effort: string(r.Effort), AgentType: string(r.AgentType), Worktree: r.Worktree,
@@ -90,6 +91,7 @@ type capabilities struct {
 	Worktree         bool `json:"worktree"`
 	DisallowedTools  bool `json:"disallowedTools,omitzero"`
 	ReadOnly         bool `json:"readOnly,omitzero"`
+	Instant          bool `json:"-"`
 	Web              bool `json:"web,omitzero"`
 }
 

@@ -98,7 +98,7 @@ The outcome's status is "complete" or "blocked" when a worker reports that, and 
 func (c Config) describeRun(m *manual) {
 	m.addIf(c.TokenBudget > 0, " A run ends with an error once its agents have used %d tokens.", c.TokenBudget)
 	m.addIf(c.Timeout > 0, " A run is cancelled after %v.", c.Timeout)
-	m.addIf(c.Runner.Journals != nil, " If a run stops early, call again with resumeFromRunId: agents that finished, "+
+	m.addIf(c.Runner.Runs != nil, " If a run stops early, call again with resumeFromRunId: agents that finished, "+
 		"and whose prompts and earlier steps are unchanged, are not run again.")
 }
 

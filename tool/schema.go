@@ -81,7 +81,7 @@ func (c Config) ralphInput() json.RawMessage {
 // runInput is the arguments that both tools have, where the deployment can honour them.
 func (c Config) runInput() properties {
 	props := properties{}
-	if c.Runner.Journals != nil {
+	if c.Runner.Runs != nil {
 		props["resumeFromRunId"] = text("An earlier run whose answers to reuse. Give the other arguments again.")
 	}
 	if c.capabilities().Usage {

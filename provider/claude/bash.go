@@ -10,8 +10,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/corral-run/corral/internal/commands"
 	"github.com/corral-run/corral/internal/process"
+	"github.com/corral-run/corral/provider/internal/commands"
 )
 
 // bashTool stands in for the program's own, whose rules go by a command's first

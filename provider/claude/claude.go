@@ -17,10 +17,10 @@ import (
 	"strings"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/agentproc"
-	"github.com/corral-run/corral/internal/agentspec"
 	"github.com/corral-run/corral/internal/secret"
 	"github.com/corral-run/corral/provider"
+	"github.com/corral-run/corral/provider/internal/agentproc"
+	"github.com/corral-run/corral/provider/internal/agentspec"
 )
 
 // anthropicLogin are the variables that a configured key replaces.
@@ -43,7 +43,7 @@ func New(cfg Config) (*Provider, error) {
 	if ext := strings.ToLower(filepath.Ext(cli.Path)); ext == ".cmd" || ext == ".bat" {
 		return nil, fmt.Errorf("%s is a batch file, which cannot take arguments safely; configure the path of claude.exe", cli.Path)
 	}
-	if err := agentspec.CheckBaseURL(cfg.BaseURL); err != nil {
+	if err := provider.CheckBaseURL(cfg.BaseURL); err != nil {
 		return nil, err
 	}
 	return &Provider{cli: cli, baseURL: cfg.BaseURL, policy: agentspec.Policy{

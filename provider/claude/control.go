@@ -8,7 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/agentproc"
+	"github.com/corral-run/corral/provider/internal/agentproc"
 )
 
 // The requests that corral makes. Each is its own ID, which the response repeats.

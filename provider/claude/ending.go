@@ -13,8 +13,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/agentproc"
-	"github.com/corral-run/corral/internal/agentspec"
+	"github.com/corral-run/corral/provider/internal/agentproc"
+	"github.com/corral-run/corral/provider/internal/agentspec"
 )
 
 // An ending is how a turn ended: the program's result, and what led to it.

@@ -8,7 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/agentproc"
+	"github.com/corral-run/corral/provider/internal/agentproc"
 )
 
 // maxRetries of an error that is not a limit take about two minutes. The program would go on for hours.

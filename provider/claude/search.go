@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/corral-run/corral/internal/workspace"
+	"github.com/corral-run/corral/provider/internal/workspace"
 )
 
 // The program's own searches can be kept from a file only by its name, so these

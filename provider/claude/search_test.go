@@ -8,10 +8,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
-	"github.com/corral-run/corral/internal/agentspec"
 	"github.com/corral-run/corral/internal/process"
 	pt "github.com/corral-run/corral/internal/providertest"
 	"github.com/corral-run/corral/internal/secret"
+	"github.com/corral-run/corral/provider/internal/agentspec"
 )
 
 func TestSearches(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/corral-run/corral/internal/agentspec"
 	"github.com/corral-run/corral/internal/secret"
-	"github.com/corral-run/corral/internal/workspace"
+	"github.com/corral-run/corral/provider/internal/agentspec"
+	"github.com/corral-run/corral/provider/internal/workspace"
 )
 
 // maxOutputBytes bounds the result of a tool. Claude Code would move a much

@@ -3,8 +3,8 @@ package claude
 import (
 	"github.com/tidwall/gjson"
 
-	"github.com/corral-run/corral/internal/answer"
 	"github.com/corral-run/corral/internal/process"
+	"github.com/corral-run/corral/provider/internal/answer"
 )
 
 const maxAnswerBytes = 64 << 20

@@ -9,7 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/agentproc"
+	"github.com/corral-run/corral/provider/internal/agentproc"
 )
 
 // usage reports what a session spends, as soon as the program tells of it.

@@ -10,9 +10,9 @@ import (
 	"sync"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/agentproc"
-	"github.com/corral-run/corral/internal/agentspec"
 	"github.com/corral-run/corral/internal/capacity"
+	"github.com/corral-run/corral/provider/internal/agentproc"
+	"github.com/corral-run/corral/provider/internal/agentspec"
 )
 
 // An agent is one child, which may take several runs of the program.

@@ -15,10 +15,10 @@ import (
 	"slices"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/agentproc"
-	"github.com/corral-run/corral/internal/agentspec"
 	"github.com/corral-run/corral/internal/secret"
 	"github.com/corral-run/corral/provider"
+	"github.com/corral-run/corral/provider/internal/agentproc"
+	"github.com/corral-run/corral/provider/internal/agentspec"
 )
 
 const keyVariable = "CODEX_API_KEY"
@@ -57,7 +57,7 @@ func New(cfg Config) (*Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := agentspec.CheckBaseURL(cfg.BaseURL); err != nil {
+	if err := provider.CheckBaseURL(cfg.BaseURL); err != nil {
 		return nil, err
 	}
 	p := &Provider{cli: cli, key: cmp.Or(cli.Key, secret.FromEnv(keyVariable)), settings: slices.Clone(settings), policy: agentspec.Policy{

@@ -13,9 +13,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/agentproc"
 	pt "github.com/corral-run/corral/internal/providertest"
 	"github.com/corral-run/corral/provider"
+	"github.com/corral-run/corral/provider/internal/agentproc"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

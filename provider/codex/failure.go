@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/agentproc"
-	"github.com/corral-run/corral/internal/agentspec"
+	"github.com/corral-run/corral/provider/internal/agentproc"
+	"github.com/corral-run/corral/provider/internal/agentspec"
 )
 
 // limitOpenings are how Codex's messages about a rate or usage limit begin.

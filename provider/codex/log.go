@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/agentproc"
+	"github.com/corral-run/corral/provider/internal/agentproc"
 )
 
 // logFilter turns on the logs that tell what the JSON events leave out. The

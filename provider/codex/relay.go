@@ -12,8 +12,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/corral-run/corral/internal/commands"
 	"github.com/corral-run/corral/internal/secret"
+	"github.com/corral-run/corral/provider/internal/commands"
 )
 
 // A relay runs git and the allowed commands for a sandbox, in which they could

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/corral-run/corral/internal/commands"
 	pt "github.com/corral-run/corral/internal/providertest"
+	"github.com/corral-run/corral/provider/internal/commands"
 )
 
 func TestRelay(t *testing.T) {

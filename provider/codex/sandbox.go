@@ -14,8 +14,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/corral-run/corral/internal/agentproc"
 	"github.com/corral-run/corral/internal/process"
+	"github.com/corral-run/corral/provider/internal/agentproc"
 )
 
 // profileName is that of the permission profile that confines an agent.

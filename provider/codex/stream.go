@@ -9,7 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/agentproc"
+	"github.com/corral-run/corral/provider/internal/agentproc"
 )
 
 // stream reads the output of one run of codex exec --json. This file has its

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/agentspec"
+	"github.com/corral-run/corral/provider/internal/agentspec"
 )
 
 // toolSettings chooses Codex's tools for a child. Its one tool for commands does

@@ -11,8 +11,8 @@ import (
 	"sync"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/agentproc"
 	"github.com/corral-run/corral/internal/process"
+	"github.com/corral-run/corral/provider/internal/agentproc"
 )
 
 const cannotConfine = "codex cannot keep secret files from its commands, so only agents with --allow-shell can run: "

@@ -16,9 +16,9 @@ import (
 	"strings"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/agentproc"
 	"github.com/corral-run/corral/internal/process"
 	"github.com/corral-run/corral/internal/secret"
+	"github.com/corral-run/corral/provider/internal/agentproc"
 )
 
 // Config sets up a [Provider].

@@ -44,7 +44,7 @@ func Args(ctx context.Context, req engine.Request) (args json.RawMessage, withou
 	ctx, cancel := context.WithTimeout(ctx, searchTime)
 	defer cancel()
 	oneLine := regexp.MustCompile(`(?m)^//.*|\r?\n`).ReplaceAllString(watchSource, "")
-	req.Script, req.Journal, req.Route = oneLine+req.Script, nil, ""
+	req.Script, req.Log, req.Route = oneLine+req.Script, nil, ""
 	s := search{ctx: ctx, eng: eng, req: req, tried: map[string]bool{}}
 
 	first := s.attempt(nil)

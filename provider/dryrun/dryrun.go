@@ -43,7 +43,7 @@ func (p *Provider) Capabilities() engine.Capabilities {
 	if p.other != nil {
 		has = p.other.Capabilities()
 	}
-	has.ReadOnly, has.Web = true, false
+	has.ReadOnly, has.Web, has.Instant = true, false, true
 	return has
 }
 

@@ -26,7 +26,7 @@ func Refusals(ctx context.Context, req engine.Request, other engine.Provider) []
 	judge := &lenientJudge{Provider: New(), other: other}
 	defer judge.forgetAll()
 	if eng, err := privateEngine(judge); err == nil {
-		req.OnEvent, req.Journal, req.Route = nil, nil, ""
+		req.OnEvent, req.Log, req.Route = nil, nil, ""
 		_, _ = rehearse(ctx, eng, req) // however it ends, the calls up to there have been judged
 	}
 	literal := regexp.MustCompile(`\bagentType *: *['"]([^'"\n]{1,200})['"]|\blabel *:[^\n{}]{0,200}\bmodel *: *['"]([^'"\n]{1,200})['"]`)

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/agentspec"
-	"github.com/corral-run/corral/internal/answer"
 	"github.com/corral-run/corral/internal/schema"
+	"github.com/corral-run/corral/provider/internal/agentspec"
+	"github.com/corral-run/corral/provider/internal/answer"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"unicode"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/agentspec"
+	"github.com/corral-run/corral/provider/internal/agentspec"
 )
 
 // An effortRefusal is a service's word that the model does not take the effort.

@@ -15,12 +15,12 @@ import (
 	"strings"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/agentspec"
 	"github.com/corral-run/corral/internal/capacity"
 	"github.com/corral-run/corral/internal/schema"
 	"github.com/corral-run/corral/internal/secret"
-	"github.com/corral-run/corral/internal/workspace"
 	"github.com/corral-run/corral/provider"
+	"github.com/corral-run/corral/provider/internal/agentspec"
+	"github.com/corral-run/corral/provider/internal/workspace"
 )
 
 // Provider calls one service.
@@ -37,7 +37,7 @@ func New(cfg Config) (*Provider, error) {
 		// Where this is set, OPENAI_API_KEY is some other service's, and must not go to OpenAI.
 		cfg.BaseURL = strings.TrimSpace(os.Getenv("OPENAI_BASE_URL"))
 	}
-	if err := agentspec.CheckBaseURL(cfg.BaseURL); err != nil {
+	if err := provider.CheckBaseURL(cfg.BaseURL); err != nil {
 		return nil, err
 	}
 	keyVariable := cmp.Or(cfg.APIKeyEnv, "OPENAI_API_KEY")

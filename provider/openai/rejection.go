@@ -11,7 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/agentspec"
+	"github.com/corral-run/corral/provider/internal/agentspec"
 )
 
 // These are the codes and phrases, in lower case, that mark errors whose status

@@ -10,9 +10,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/corral-run/corral/internal/commands"
 	"github.com/corral-run/corral/internal/secret"
-	"github.com/corral-run/corral/internal/workspace"
+	"github.com/corral-run/corral/provider/internal/commands"
+	"github.com/corral-run/corral/provider/internal/workspace"
 )
 
 // maxToolOutput bounds what one tool call adds to the conversation.

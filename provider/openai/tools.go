@@ -9,10 +9,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/corral-run/corral/internal/agentspec"
-	"github.com/corral-run/corral/internal/commands"
 	"github.com/corral-run/corral/internal/process"
-	"github.com/corral-run/corral/internal/workspace"
+	"github.com/corral-run/corral/provider/internal/agentspec"
+	"github.com/corral-run/corral/provider/internal/commands"
+	"github.com/corral-run/corral/provider/internal/workspace"
 )
 
 var readTools = []tool{{

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/corral-run/corral/internal/safegit"
+	"github.com/corral-run/corral/provider/internal/safegit"
 )
 
 // git runs a command that touches no checked-out file, and returns its output.

@@ -13,8 +13,8 @@ import (
 	"sync"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/agentspec"
 	"github.com/corral-run/corral/provider"
+	"github.com/corral-run/corral/provider/internal/agentspec"
 )
 
 // Wrap is [WrapIn] with a folder in the user's cache directory.

@@ -1,11 +1,9 @@
 package audit
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
-	"sync/atomic"
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/chars"
@@ -14,18 +12,13 @@ import (
 // maxTextChars bounds each text that a script or a provider chose.
 const maxTextChars = 200
 
-// A Recorder turns one run into records. Give it every event, and then the result.
+// A Recorder turns one run's events into records.
 type Recorder struct {
 	sink        Sink
 	logger      *slog.Logger
 	parent      engine.Parent
 	resumedFrom string
 	stopped     bool
-
-	// Run-end needs both the end event and the result, and a slow listener can
-	// put them in either order. Whichever comes second writes it.
-	halves atomic.Int32
-	end    Record
 }
 
 // NewRecorder returns a recorder for a run of parent. If the sink fails or
@@ -51,30 +44,12 @@ func (rec *Recorder) OnEvent(e engine.Event) {
 	case engine.EventAgentEnd:
 		r.Type, r.Outcome, r.Reason, r.Usage = AgentEnd, e.Outcome, engine.Reason(bounded(string(e.Reason))), e.Usage
 	case engine.EventEnd:
-		rec.end.RunID, rec.end.Time = e.RunID, e.Time
-		rec.halfEnded()
-		return
+		r.Type, r.StopReason, r.Code, r.Status = RunEnd, e.StopReason, e.Code, e.Status
+		r.AgentsStarted, r.AgentsFailed, r.Usage = e.AgentsStarted, e.AgentsFailed, e.Usage
 	default:
 		return
 	}
 	rec.append(r)
-}
-
-// Finish gives the run's result, and the status of a Ralph loop if it is one.
-func (rec *Recorder) Finish(res engine.Result, status string) {
-	end := &rec.end
-	end.Type, end.StopReason, end.Status, end.Usage = RunEnd, res.StopReason, status, res.Usage
-	end.AgentsStarted, end.AgentsFailed = res.AgentsStarted, len(res.Failures)
-	if e, ok := errors.AsType[*engine.Error](res.Err); ok {
-		end.Code = e.Code
-	}
-	rec.halfEnded()
-}
-
-func (rec *Recorder) halfEnded() {
-	if rec.halves.Add(1) == 2 {
-		rec.append(rec.end)
-	}
 }
 
 func (rec *Recorder) append(r Record) {

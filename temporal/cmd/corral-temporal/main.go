@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/corral-run/corral/internal/cli"
+	"github.com/corral-run/corral/cli"
 )
 
 func main() {

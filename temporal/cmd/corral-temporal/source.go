@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/pflag"
 	"go.temporal.io/sdk/client"
 
+	"github.com/corral-run/corral/cli"
+	"github.com/corral-run/corral/cli/config"
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/cli"
-	"github.com/corral-run/corral/internal/config"
 	"github.com/corral-run/corral/internal/process"
 	"github.com/corral-run/corral/temporal"
 )

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/corral-run/corral/cli"
+	"github.com/corral-run/corral/cli/config"
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/cli"
-	"github.com/corral-run/corral/internal/config"
 	"github.com/corral-run/corral/internal/tenantdir"
 	"github.com/corral-run/corral/temporal"
 )

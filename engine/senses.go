@@ -1,0 +1,77 @@
+package engine
+
+import "time"
+
+// Readings are what a script saw in one turn of the two things that change by
+// themselves. Replaying them makes it take the same path again.
+type Readings struct {
+	Clock []Reading `json:"clock,omitzero"` // milliseconds since 1970
+	Spent []Reading `json:"spent,omitzero"` // tokens
+}
+
+// A Reading is a value, and how many times in a row it was read.
+type Reading [2]int64
+
+// A sense gives the readings of an earlier attempt, and live ones once those have
+// run out. So a loop that waits for the clock ends just where it did before.
+type sense struct {
+	recorded []Reading
+	used     int64 // of the first of those
+	seen     []Reading
+	live     bool // some of those were not recorded
+	last     int64
+}
+
+// read never goes back, though a retry mixes old readings with new ones.
+func (s *sense) read(live func() int64) int64 {
+	if len(s.recorded) == 0 {
+		s.last, s.live = max(s.last, live()), true
+	} else {
+		s.last = max(s.last, s.recorded[0][0])
+		if s.used++; s.used >= s.recorded[0][1] {
+			s.recorded, s.used = s.recorded[1:], 0
+		}
+	}
+	if n := len(s.seen); n > 0 && s.seen[n-1][0] == s.last {
+		s.seen[n-1][1]++
+	} else {
+		s.seen = append(s.seen, Reading{s.last, 1})
+	}
+	return s.last
+}
+
+type senses struct {
+	clock, spent sense
+	logged       bool          // this turn's recorded readings are in the run's own log
+	skipped      time.Duration // by timers that did not wait
+}
+
+func (s *senses) begin(recorded Readings, logged bool) {
+	s.clock = sense{recorded: recorded.Clock, last: s.clock.last}
+	s.spent = sense{recorded: recorded.Spent, last: s.spent.last}
+	s.logged = logged
+}
+
+func (g *guest) recordReadings(occasion string) {
+	s := &g.senses
+	if s.clock.live || s.spent.live || !s.logged && s.clock.seen != nil {
+		g.run.record(record{Entry: Entry{Event: Event{Type: EntryReadings}, Key: occasion, Readings: Readings{s.clock.seen, s.spent.seen}}})
+	}
+}
+
+// Now implements [bridge.Host].
+func (g *guest) Now() int64 {
+	now := func() int64 { return time.Now().Add(g.senses.skipped).UnixMilli() }
+	if g.run.log == nil {
+		return now()
+	}
+	return g.senses.clock.read(now)
+}
+
+// Spent implements [bridge.Host].
+func (g *guest) Spent() int64 {
+	if g.run.log == nil {
+		return g.run.spent()
+	}
+	return g.senses.spent.read(g.run.spent)
+}

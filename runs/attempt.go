@@ -1,0 +1,194 @@
+package runs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/internal/jsontext"
+	"github.com/corral-run/corral/ralph"
+)
+
+// An attempt is one engine run for a run, with its log.
+type attempt struct {
+	*attendant
+	plan
+	ctx    context.Context
+	unload context.CancelCauseFunc
+	run    *engine.Run
+	loop   *ralph.Loop
+	log    *writer
+	// offered says that the history had answers of earlier runs.
+	offered bool
+}
+
+// An unloading is the cause with which an attempt is stopped, until a time.
+type unloading time.Time
+
+func (unloading) Error() string { return "the run is being unloaded" }
+
+// begin starts an attempt. Nothing is stored unless the engine accepts the request.
+func (a *attendant) begin(req Request, p plan) (*attempt, error) {
+	t := &attempt{attendant: a, plan: p}
+	t.log = &writer{m: a.m, feed: &a.feed, rec: p.rec, created: p.how >= recovering}
+	t.log.status.RunID = a.key.ID
+	played := req.Request
+	played.ID, played.Log, played.OnEvent = a.key.ID, t.log, nil
+	if req.Loop != nil {
+		var err error
+		t.loop, err = ralph.Prepare(a.m.eng, req.Loop.Config, ralph.Request{
+			Objective: req.Loop.Objective, MaxRounds: req.Loop.MaxRounds, From: p.from, Log: t.log,
+			Parent: req.Parent, ID: a.key.ID, Route: req.Route, Limits: req.Limits, TokenBudget: req.TokenBudget,
+		})
+		if err != nil {
+			return nil, err
+		}
+		played = t.loop.Request
+	}
+	t.log.open = func() (engine.History, error) { return t.open(context.WithoutCancel(a.ctx), &req, played.Meta) }
+
+	if a.m.cfg.Store == nil && req.OnEntry == nil { // nobody wants the log, so the run need not pay for one
+		played.Log, played.OnEvent = nil, a.feed.listener()
+	}
+
+	t.ctx, t.unload = context.WithCancelCause(a.ctx)
+	run, err := a.m.eng.Start(t.ctx, played)
+	if t.log.open = nil; err != nil {
+		t.unload(nil)
+		return nil, err
+	}
+	t.run = run
+	a.m.mu.Lock()
+	defer a.m.mu.Unlock()
+	a.m.loaded[t] = struct{}{}
+	return t, nil
+}
+
+// open takes the run in the store, and reads its history.
+func (t *attempt) open(ctx context.Context, req *Request, meta engine.Meta) (history engine.History, err error) {
+	m, w := t.m, t.log
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	settings := req.settings(t.from)
+	settings.Struck = m.holdsKey(req.Script, string(req.Args), string(jsontext.Marshal(settings)))
+	w.struck = settings.Struck
+
+	if t.how == retrying {
+		if err := m.supersede(ctx, w.rec); err != nil {
+			return history, fmt.Errorf("cannot resume run %q: %w", t.rec.ResumedFrom, err)
+		}
+	}
+	if t.how != fresh && req.Loop == nil && w.rec.Journal != w.rec.RunID {
+		if history.Earlier, err = m.earlierEntries(ctx, w.rec); err != nil {
+			return history, fmt.Errorf("cannot resume run %q: %w", t.rec.ResumedFrom, err)
+		}
+		t.offered = slices.ContainsFunc(history.Earlier, isNewAnswer)
+	}
+	if history.Seed = w.rec.Seed; t.how >= recovering {
+		history.Own, err = t.reopen(ctx, settings)
+	} else {
+		err = t.create(req.entries(w.rec.RunID, meta, settings))
+	}
+	return history, err
+}
+
+func (m *Manager) holdsKey(texts ...string) bool {
+	return slices.ContainsFunc(texts, func(text string) bool { return m.keys.Redact(text) != text })
+}
+
+// create stores a new run. Its listeners hear of it only if it goes ahead.
+func (t *attempt) create(first []engine.Entry) error {
+	w := t.log
+	listeners := w.feed
+	w.feed, w.rec.Fruitless = &feed{}, 1
+	for i := range first {
+		w.add(&first[i])
+	}
+	w.feed = listeners
+	if err := w.flush(); errors.Is(err, ErrInUse) {
+		return fmt.Errorf("cannot resume run %q: %w", t.rec.ResumedFrom, err)
+	} else if err != nil && !w.created && (t.durable || t.how == retrying || errors.Is(err, ErrExists)) {
+		return fmt.Errorf("cannot record run %q: %w", t.rec.RunID, err)
+	}
+	w.feed.post(news{entry: first[0], events: []engine.Event{first[0].Event}})
+	return nil
+}
+
+// maxFruitless keeps a run that brings its host down from doing so for ever.
+const maxFruitless = 5
+
+var errFruitless = fmt.Errorf("it was stopped %d times in a row before any call had ended", maxFruitless)
+
+func fruitless() *engine.Error {
+	return engine.Errorf(engine.ErrInterrupted, "the run was given up: %v; resuming it starts a new run, with its answers", errFruitless)
+}
+
+// reopen goes on with a run that has had attempts, and returns their entries.
+func (t *attempt) reopen(ctx context.Context, s settings) (own []engine.Entry, err error) {
+	m, w := t.m, t.log
+	if t.how == recovering {
+		if w.rec, err = m.cfg.Store.Claim(ctx, t.key); err != nil {
+			return nil, fmt.Errorf("cannot resume run %q: %w", t.key.ID, err)
+		}
+	}
+	claimed := w.rec
+	if w.rec.Fruitless++; w.rec.Fruitless > maxFruitless {
+		if t.how == reloading {
+			return nil, errFruitless
+		}
+		t.verdict = fruitless()
+		t.unload(errFruitless)
+	} else if w.rec.Signalled {
+		t.stop(errAskedToStop)
+	}
+	if own, err = m.entries(ctx, t.key, RowFilter{Skip: engine.EntryStep}); err == nil {
+		w.catchUp(own, t.how == recovering)
+		w.add(&engine.Entry{Event: engine.Event{Type: entryResumed, Time: time.Now()}, Options: jsontext.Marshal(s)})
+		err = w.flush()
+	}
+	if err != nil && t.how == recovering {
+		claimed.State = Interrupted
+		_ = m.cfg.Store.Append(ctx, claimed, nil) // if this fails too, the run is let go when the store is closed
+		return nil, fmt.Errorf("cannot resume run %q: %w", t.key.ID, err)
+	}
+	return own, err
+}
+
+// wait returns the attempt's result, or else says that the run is to rest.
+func (t *attempt) wait() (fin Finished, until time.Time, resting bool) {
+	res := t.run.Wait()
+	t.run.Close()
+	t.m.mu.Lock()
+	delete(t.m.loaded, t)
+	t.m.mu.Unlock()
+	cause := context.Cause(t.ctx)
+	t.unload(nil)
+
+	fin = Finished{Result: res, RunID: t.key.ID}
+	if t.loop != nil {
+		looped := t.loop.Result(res)
+		fin.Result, fin.Ralph = looped.Result, &looped.Outcome
+	}
+	wake, unloaded := errors.AsType[unloading](cause)
+	switch why, asked := interruption(cause); {
+	case res.StopReason != engine.Cancelled:
+	case unloaded && t.log.rest():
+		return fin, time.Time(wake), true
+	case unloaded:
+		fin.StopReason, fin.Err = engine.StopReason(Interrupted), interrupted("its log could not be written")
+	case t.verdict != nil:
+		fin.StopReason, fin.Err = engine.Errored, t.verdict
+	case asked:
+		fin.StopReason, fin.Err = engine.StopReason(Interrupted), interrupted(why)
+	}
+	if res.StopReason == engine.Cancelled && t.how >= recovering { // replay may not have got as far as the attempts before
+		fin.AgentsStarted = max(fin.AgentsStarted, t.rec.AgentsStarted)
+	}
+	if t.how == retrying && (t.offered || t.loop != nil && t.difference != "") && fin.AgentsStarted > 0 && fin.AgentsReplayed == 0 {
+		fin.Notes = append(fin.Notes, t.nothingReused())
+	}
+	return fin, time.Time{}, false
+}

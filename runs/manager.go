@@ -1,0 +1,209 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/internal/chars"
+	"github.com/corral-run/corral/internal/secret"
+	"github.com/corral-run/corral/tool/audit"
+)
+
+// Config sets up a [Manager]. A zero field means the default.
+type Config struct {
+	// Store keeps the runs. Without one they can only be run, and not looked up or resumed.
+	Store     Store
+	Retention Retention
+	// Audit, if set, gets the content-free record of each run as it goes.
+	Audit audit.Sink
+	// Prepare gives a stored request the functions that could not be stored, such
+	// as its Workflows, before [Manager.Serve] or [Manager.Resume] starts it. It may
+	// change the rest too, or report false to leave the run to another host.
+	Prepare func(*Request) bool
+	// SecretEnv names variables whose values are struck from what is stored,
+	// besides the keys of the well-known services.
+	SecretEnv []string
+	// UnloadAfter is how long a run waits before it is unloaded: a minute. It then
+	// holds no memory or quota, and is rebuilt by replay when its wait is over.
+	UnloadAfter time.Duration
+	// Logger hears of faults that do not fail a run: [slog.Default].
+	Logger *slog.Logger
+}
+
+// A Manager attends to runs from start to end. Each of its methods sees only the
+// tenant that it is given. It is safe for concurrent use, and any number of
+// managers, in any number of processes, can share one database.
+type Manager struct {
+	eng  *engine.Engine
+	cfg  Config
+	keys secret.Keys
+
+	mu       sync.Mutex
+	closed   bool
+	live     map[Key]*attendant
+	loaded   map[*attempt]struct{}
+	watching chan struct{} // closed to stop the goroutine that watches the live runs
+	prunedAt time.Time
+	tasks    sync.WaitGroup
+}
+
+// New returns a manager, which the caller must close before its store and its engine.
+func New(eng *engine.Engine, cfg Config) *Manager {
+	keep := &cfg.Retention
+	keep.ContentAge = cmp.Or(max(keep.ContentAge, 0), 30*24*time.Hour)
+	keep.ContentBytes = cmp.Or(max(keep.ContentBytes, 0), 1<<30)
+	keep.RecordAge = cmp.Or(max(keep.RecordAge, 0), 365*24*time.Hour)
+	keep.RecordCount = cmp.Or(max(keep.RecordCount, 0), 100_000)
+	cfg.UnloadAfter = cmp.Or(cfg.UnloadAfter, time.Minute)
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	return &Manager{eng: eng, cfg: cfg, keys: secret.NewKeys("", cfg.SecretEnv...), live: map[Key]*attendant{}, loaded: map[*attempt]struct{}{}}
+}
+
+// Start begins a run that goes on by itself, and returns its id once it is
+// stored. An error is a refusal: nothing ran, and nothing was kept.
+func (m *Manager) Start(ctx context.Context, req Request) (id string, err error) {
+	a, err := m.start(context.WithoutCancel(ctx), req, true)
+	if err != nil {
+		return "", err
+	}
+	return a.key.ID, nil
+}
+
+// Run is [Manager.Start] and [Manager.Wait] for a run that lasts only as long as
+// ctx. If the cause of its end is an INTERRUPTED error, the run is left
+// interrupted, and otherwise it is cancelled. It runs even if it cannot be stored, with a note.
+func (m *Manager) Run(ctx context.Context, req Request) (Finished, error) {
+	a, err := m.start(ctx, req, false)
+	if err != nil {
+		return Finished{}, err
+	}
+	<-a.done
+	return *a.finished, nil
+}
+
+// Resume starts a run again as it was stored, and returns the id to wait for. An
+// interrupted run is recovered, one that has ended is retried under a new id, and
+// a live one is left alone.
+func (m *Manager) Resume(ctx context.Context, tenant, id string) (string, error) {
+	rec, err := m.find(ctx, tenant, id)
+	if err == nil && rec.State.Live() {
+		return rec.RunID, nil
+	}
+	var req Request
+	if err == nil {
+		req, err = m.toResume(ctx, rec)
+	}
+	if err != nil {
+		return "", about("resume", id, err)
+	}
+	return m.Start(ctx, req)
+}
+
+func (m *Manager) toResume(ctx context.Context, rec Record) (Request, error) {
+	stored, err := m.readRequest(ctx, rec)
+	if err != nil {
+		return Request{}, err
+	}
+	return m.prepared(stored)
+}
+
+// Cancel stops a run, whichever process has it. It does not wait for that, and
+// does nothing to a run that has ended.
+func (m *Manager) Cancel(ctx context.Context, tenant, id string) error {
+	rec, err := m.find(ctx, tenant, id)
+	switch {
+	case err != nil || rec.State.Ended():
+	case m.attendantOf(rec.Key) != nil:
+		m.cancelOwn(rec.Key)
+	default:
+		// The signal is first, so that it also reaches a process that takes the run up just now.
+		if err = m.cfg.Store.Signal(ctx, rec.Key); err == nil && rec.State == Interrupted {
+			if _, err = m.closeInterrupted(ctx, rec.Key, Cancelled, cancelled(errAskedToStop)); errors.Is(err, ErrInUse) {
+				err = nil
+			}
+		}
+	}
+	return about("cancel", id, err)
+}
+
+var errAskedToStop = errors.New("someone asked for that")
+
+func cancelled(why error) *engine.Error {
+	return engine.Errorf(engine.ErrCancelled, "the run was cancelled: %v", why)
+}
+
+func (m *Manager) cancelOwn(key Key) {
+	if a := m.attendantOf(key); a != nil {
+		a.stop(errAskedToStop)
+	}
+}
+
+func (m *Manager) attendantOf(key Key) *attendant {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.live[key]
+}
+
+// Delete removes the content of a run that is not live, and keeps its record. The
+// runs that retry each other share their answers, so all of theirs goes too,
+// unless this one is a retry that got no answer of its own.
+func (m *Manager) Delete(ctx context.Context, tenant, id string) error {
+	rec, err := m.find(ctx, tenant, id)
+	if err == nil && !rec.Resumable {
+		err = ErrNoContent
+	}
+	var keys []Key
+	if err == nil {
+		keys, err = m.sharingAnswers(ctx, rec)
+	}
+	if err == nil {
+		err = m.cfg.Store.Forget(ctx, keys)
+	}
+	return about("delete", id, err)
+}
+
+func (m *Manager) sharingAnswers(ctx context.Context, rec Record) ([]Key, error) {
+	keys := []Key{rec.Key}
+	if rec.Journal != rec.RunID {
+		ends, err := m.entries(ctx, rec.Key, RowFilter{Types: outcomeTypes})
+		if err != nil || !slices.ContainsFunc(ends, isNewAnswer) {
+			return keys, err
+		}
+	}
+	journal, err := m.journalOf(ctx, rec)
+	for _, other := range journal {
+		keys = append(keys, other.Key)
+	}
+	return keys, err
+}
+
+// Close refuses new runs, and leaves the live ones interrupted, for whoever takes
+// them up. It returns when their agents have stopped.
+func (m *Manager) Close() {
+	m.mu.Lock()
+	m.closed = true
+	live := slices.Collect(maps.Values(m.live))
+	m.mu.Unlock()
+	for _, a := range live {
+		a.stop(errShuttingDown)
+	}
+	m.tasks.Wait()
+}
+
+var errShuttingDown = engine.Errorf(engine.ErrInterrupted, "its host shut down")
+
+// about words an error, which may be nil, as a refusal to do something to a run.
+func about(verb, id string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return engine.Errorf(engine.ErrInvalidArgument, "%w", fmt.Errorf("cannot %s run %q: %w", verb, chars.Head(id, 80), err))
+}

@@ -1,0 +1,213 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/tool/audit"
+)
+
+var errNoStore = errors.New("no journal is kept here")
+
+func (m *Manager) find(ctx context.Context, tenant, id string) (Record, error) {
+	if m.cfg.Store == nil {
+		return Record{}, errNoStore
+	}
+	rec, err := m.cfg.Store.Find(ctx, keyOf(tenant, id))
+	if errors.Is(err, ErrNotFound) { // version 1 of the journal kept only a hash of an unusual id
+		sum := sha256.Sum256([]byte(id))
+		rec, err = m.cfg.Store.Find(ctx, keyOf(tenant, "run_"+hex.EncodeToString(sum[:20])))
+	}
+	rec.Summary = rec.current()
+	return rec, err
+}
+
+func (m *Manager) entries(ctx context.Context, key Key, filter RowFilter) ([]engine.Entry, error) {
+	rows, err := m.cfg.Store.Rows(ctx, key, filter)
+	if err != nil {
+		return nil, err
+	}
+	return decode(rows)
+}
+
+// journalOf returns the runs that share a run's journal, itself included, the oldest first.
+func (m *Manager) journalOf(ctx context.Context, rec Record) ([]Record, error) {
+	journal, _, err := m.cfg.Store.List(ctx, Filter{Tenant: rec.Key.Tenant, Journal: rec.Journal})
+	slices.Reverse(journal)
+	return journal, err
+}
+
+// Find returns a run's record, by its id or by a start of that which no other has.
+func (m *Manager) Find(ctx context.Context, tenant, id string) (Record, error) {
+	rec, err := m.find(ctx, tenant, id)
+	return rec, about("find", id, err)
+}
+
+// ListOptions narrow a list of runs.
+type ListOptions struct {
+	Dir    string // only those whose agents work there
+	Before string // only those older than the run with this id
+	Limit  int    // 50
+}
+
+// List returns a tenant's latest runs, and how many it has in all.
+func (m *Manager) List(ctx context.Context, tenant string, opts ListOptions) (runs []Summary, total int, err error) {
+	if m.cfg.Store == nil {
+		return nil, 0, errNoStore
+	}
+	records, total, err := m.cfg.Store.List(ctx, Filter{Tenant: keyOf(tenant, "").Tenant, Dir: opts.Dir, Before: opts.Before, Limit: cmp.Or(opts.Limit, 50)})
+	runs = make([]Summary, len(records))
+	for i := range records {
+		runs[i] = records[i].current()
+	}
+	return runs, total, err
+}
+
+// Details are all that is kept of a run, but its transcripts.
+type Details struct {
+	Status
+	// Records are the audit record.
+	Records []audit.Record
+	// Result is nil while the run is live. Its Value is nil if it is not kept.
+	Result *Finished
+	Args   json.RawMessage
+	// Narration is the script's phase and log events.
+	Narration []engine.Event
+}
+
+// Get returns a run. With content, that has its args, and its calls' prompts and answers.
+func (m *Manager) Get(ctx context.Context, tenant, id string, content bool) (*Details, error) {
+	rec, err := m.find(ctx, tenant, id)
+	var d *Details
+	if err == nil {
+		d, err = m.details(ctx, rec, RowFilter{WithData: content})
+	}
+	if err == nil && !rec.State.Live() {
+		var fin Finished
+		if fin, err = m.readFinished(ctx, rec); errors.Is(err, ErrNoContent) {
+			fin.Value, err = nil, nil
+		}
+		d.Result = &fin
+	}
+	return d, about("show", id, err)
+}
+
+// Call returns one call of a run, with its content and its transcript.
+func (m *Manager) Call(ctx context.Context, tenant, id string, seq int) (*Call, error) {
+	rec, err := m.find(ctx, tenant, id)
+	d := &Details{}
+	if err == nil && seq > 0 {
+		d, err = m.details(ctx, rec, RowFilter{Seq: seq, WithData: true})
+	}
+	if err == nil && len(d.Calls) == 0 {
+		err = notFoundError("it has no such call")
+	}
+	if err != nil {
+		return nil, about("show", id, err)
+	}
+	c := d.Calls[0]
+	if rec.State.Ended() && c.Ended.IsZero() {
+		c.State, c.Ended, c.Doing = CallCancelled, rec.Ended, engine.Step{}
+	}
+	return c, nil
+}
+
+func (m *Manager) details(ctx context.Context, rec Record, filter RowFilter) (*Details, error) {
+	d := &Details{}
+	keep := audit.SinkFunc(func(r audit.Record) error { d.Records = append(d.Records, r); return nil })
+	recorder := audit.NewRecorder(keep, m.cfg.Logger, rec.Parent, rec.ResumedFrom)
+	_, err := m.scan(ctx, rec.Key, filter, func(e *engine.Entry) {
+		for _, event := range d.Apply(e) {
+			if recorder.OnEvent(event); event.Type == engine.EventLog || event.Type == engine.EventPhase {
+				d.Narration = append(d.Narration, event)
+			}
+		}
+		switch at, isCall := d.indexOf(e.Seq); {
+		case e.Type == entryArgs:
+			d.Args = e.Data
+		case isCall && e.Type == engine.EntryCall:
+			d.Calls[at].Prompt, d.Calls[at].Options = string(e.Data), e.Options
+		case isCall && e.Ends():
+			d.Calls[at].Answer = e.Data
+		case isCall && e.Type == engine.EntryStep && filter.Seq > 0:
+			d.Calls[at].Transcript = append(d.Calls[at].Transcript, TimedStep{e.Time, e.Step})
+		}
+	})
+	if rec.State == Interrupted {
+		d.interrupt()
+	}
+	d.Summary = rec.Summary
+	return d, err
+}
+
+// scan reads entries a page at a time, and returns the Ref to go on after.
+func (m *Manager) scan(ctx context.Context, key Key, filter RowFilter, take func(*engine.Entry)) (int64, error) {
+	for filter.Limit = 1000; ; {
+		rows, err := m.cfg.Store.Rows(ctx, key, filter)
+		var entries []engine.Entry
+		if err == nil {
+			entries, err = decode(rows)
+		}
+		for i := range entries {
+			take(&entries[i])
+			filter.After = rows[i].Ref
+		}
+		if err != nil || len(rows) < filter.Limit {
+			return filter.After, err
+		}
+	}
+}
+
+// Wait returns the result of a run once it is no longer live, whichever process
+// has it. Ending ctx ends only the wait. For a run that completed and whose value
+// is not kept, the error is [ErrNoContent].
+func (m *Manager) Wait(ctx context.Context, tenant, id string) (Finished, error) {
+	return m.Follow(ctx, tenant, id, nil)
+}
+
+// pollEvery is how soon one process sees what another has stored.
+const pollEvery = 100 * time.Millisecond
+
+// Follow is [Manager.Wait], and meanwhile gives onEntry the run's log from its
+// start, without Data. [Status.Apply] turns that into a status, and into events.
+func (m *Manager) Follow(ctx context.Context, tenant, id string, onEntry func(engine.Entry)) (Finished, error) {
+	var after int64
+	var own *attendant
+	for {
+		// The state is read first, so that the entries are complete if it is a last one.
+		rec, err := m.find(ctx, tenant, id)
+		if own = cmp.Or(own, m.attendantOf(rec.Key)); own != nil && !rec.State.Live() {
+			<-own.done
+		}
+		if err == nil && onEntry != nil {
+			after, err = m.scan(ctx, rec.Key, RowFilter{After: after}, func(e *engine.Entry) { onEntry(*e) })
+		}
+		var done <-chan struct{}
+		switch {
+		case ctx.Err() != nil:
+			return Finished{}, context.Cause(ctx)
+		case err != nil:
+			return Finished{}, about("wait for", id, err)
+		case own != nil && own.isDone() && (onEntry == nil || !rec.State.Live() || own.unstored):
+			return *own.finished, nil
+		case own != nil:
+			done = own.done
+		case !rec.State.Live():
+			fin, err := m.readFinished(ctx, rec)
+			return fin, about("read the result of", id, err)
+		}
+		id = rec.RunID // a later run may make a short id ambiguous
+		select {
+		case <-done:
+		case <-time.After(pollEvery):
+		case <-ctx.Done():
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package sqlite
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// owners tells which owners of runs are alive. Each holds the lock on a file with
+// its name, which the system releases however its process ends. So a killed run
+// shows as interrupted at once, with no lease to wait for.
+type owners struct {
+	dir string
+
+	mu   sync.Mutex
+	name string // this store's, once it has owned a run
+	lock *flock.Flock
+}
+
+// enlist returns this store's name as an owner.
+func (o *owners) enlist() (string, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.name != "" {
+		return o.name, nil
+	}
+	if err := os.MkdirAll(o.dir, 0o700); err != nil {
+		return "", err
+	}
+	name := rand.Text()
+	lock := flock.New(filepath.Join(o.dir, name))
+	if err := lock.Lock(); err != nil {
+		return "", err
+	}
+	o.name, o.lock = name, lock
+	return name, nil
+}
+
+func (o *owners) own() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.name
+}
+
+func (o *owners) resign() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.lock == nil {
+		return nil
+	}
+	err := o.lock.Close()
+	_ = os.Remove(o.lock.Path()) // or else pruning will
+	o.lock = nil
+	return err
+}
+
+// alive takes an owner to be alive if it cannot tell, since two owners would be worse than none.
+func (o *owners) alive(name string) bool {
+	if name == "" || name == o.own() {
+		return name != ""
+	}
+	probe := flock.New(filepath.Join(o.dir, filepath.Base(name)), flock.SetFlag(os.O_RDONLY))
+	defer probe.Close()
+	free, err := probe.TryRLock()
+	return !free && !errors.Is(err, fs.ErrNotExist)
+}
+
+// sweep removes the files of owners that were killed.
+func (o *owners) sweep() {
+	const timeToLock = time.Minute // far longer than a new owner takes
+	files, _ := os.ReadDir(o.dir)
+	for _, file := range files {
+		if info, err := file.Info(); err == nil && time.Since(info.ModTime()) > timeToLock && !o.alive(file.Name()) {
+			_ = os.Remove(filepath.Join(o.dir, file.Name()))
+		}
+	}
+}

@@ -1,0 +1,191 @@
+package runs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/corral-run/corral/engine"
+)
+
+// A writer is the log of one attempt: it folds each entry into the run's status,
+// tells the listeners, and stores it. It implements [engine.Log].
+//
+// When the store fails, the writer keeps what it could not store and tries
+// again, so a store that was locked or full for a while loses nothing.
+type writer struct {
+	m    *Manager
+	feed *feed
+	// open stores the beginning of the attempt, and returns the history.
+	open func() (engine.History, error)
+
+	mu           sync.Mutex
+	rec          Record // as it is to be stored
+	status       Status
+	created      bool // the store has the run
+	closed       bool
+	pending      []Row
+	pendingBytes int
+	contentBytes int64
+	narration    int       // entries
+	fault        error     // why the store lacks something
+	retryAt      time.Time // after a fault
+	gaveUp       bool      // content is no longer kept
+	struck       bool
+	waitingSince time.Time
+}
+
+const (
+	// maxPendingBytes bounds what is held for a store that keeps failing.
+	maxPendingBytes = 64 << 20
+	// retryPause keeps a locked store from holding up every call.
+	retryPause = 5 * time.Second
+	// maxNarration bounds the log() and phase() lines that are stored. Listeners get them all.
+	maxNarration = 20_000
+)
+
+func (w *writer) Open() (engine.History, error) { return w.open() }
+
+func (w *writer) Data(ref int64) ([]byte, error) {
+	return w.m.cfg.Store.Data(context.Background(), ref)
+}
+
+func (w *writer) Append(entries []engine.Entry) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return errors.New("the run has ended")
+	}
+	for i := range entries {
+		w.add(&entries[i])
+	}
+	if time.Now().Before(w.retryAt) {
+		return w.fault
+	}
+	return w.flush()
+}
+
+// catchUp folds in the entries of earlier attempts. With tell set, the listeners get them too.
+func (w *writer) catchUp(entries []engine.Entry, tell bool) {
+	for i := range entries {
+		events := w.status.Apply(&entries[i])
+		if w.count(&entries[i]); tell {
+			w.feed.post(news{entries[i], events, true})
+		}
+	}
+}
+
+// count reports whether an entry is within the bound on narration.
+func (w *writer) count(e *engine.Entry) bool {
+	if e.Type != engine.EventLog && e.Type != engine.EventPhase {
+		return true
+	}
+	w.narration++
+	return w.narration <= maxNarration
+}
+
+// add takes an entry, and leaves it to flush to store it. The caller holds the lock.
+func (w *writer) add(e *engine.Entry) {
+	w.feed.post(news{entry: *e, events: w.status.Apply(e)})
+	if e.Ends() && e.Outcome != engine.OutcomeCancelled {
+		w.rec.Fruitless = 0
+	}
+	if !w.count(e) || w.m.cfg.Store == nil {
+		return
+	}
+	row, struck := encode(e, w.m.keys, w.rec.Resumable && (!w.gaveUp || e.Type == engine.EventEnd))
+	size := len(row.Head) + len(row.Content) + len(row.Data)
+	w.struck, w.contentBytes = w.struck || struck, w.contentBytes+int64(size)
+	// Content stops for good, since replay needs all that came before what it reads.
+	if limit := w.m.cfg.Retention.ContentBytes; !w.gaveUp && e.Type != engine.EventEnd && (w.contentBytes > limit || w.fault != nil && w.pendingBytes+size > maxPendingBytes) {
+		if w.gaveUp, row.Content, row.Data = true, nil, nil; w.fault == nil {
+			w.fault = fmt.Errorf("its content would pass the limit of %d bytes", limit)
+		}
+	}
+	if row.Head != nil || row.Content != nil {
+		w.pending, w.pendingBytes = append(w.pending, row), w.pendingBytes+size
+	}
+}
+
+// flush stores what is pending. The caller holds the lock.
+func (w *writer) flush() error {
+	store := w.m.cfg.Store
+	if store == nil {
+		return nil
+	}
+	summary := w.status.Summary
+	summary.ResumedFrom, summary.Resumable = w.rec.ResumedFrom, w.rec.Resumable
+	w.rec.Summary = summary
+	write := store.Append
+	if !w.created {
+		write = store.Create
+	}
+	if err := write(context.Background(), w.rec, w.pending); err != nil {
+		if w.fault == nil {
+			w.m.cfg.Logger.Warn("the run's log cannot be written", "run", w.rec.RunID, "error", err)
+		}
+		w.fault, w.retryAt = err, time.Now().Add(retryPause)
+		return err
+	}
+	if w.created, w.pending, w.pendingBytes = true, nil, 0; !w.gaveUp {
+		w.fault = nil
+	}
+	return w.fault
+}
+
+// watch keeps the run's state up with what the engine says. It reports whether
+// the run has waited for long enough to be unloaded, and could be rebuilt.
+func (w *writer) watch(until time.Time, waiting bool) (unload bool) {
+	// Shorter waits are not worth a word, nor a replay.
+	const noticed, worthUnloading = time.Second, 5 * time.Second
+	if !w.mu.TryLock() {
+		return false
+	}
+	defer w.mu.Unlock()
+	if !waiting || w.closed || !until.IsZero() && time.Until(until) < noticed {
+		return false
+	}
+	if w.status.State != Waiting || !w.status.Until.Equal(until) {
+		if w.waitingSince = time.Now(); w.status.PausedUntil.Before(w.waitingSince) {
+			w.rec.Fruitless = 0 // waiting is all that is asked of it, however many restarts that outlasts
+		}
+		w.add(&engine.Entry{Event: engine.Event{Type: entryWaiting, Time: w.waitingSince, Until: until}})
+		_ = w.flush() // a fault is kept for the run's end
+	}
+	whole := w.m.cfg.Store != nil && w.rec.Resumable && w.fault == nil && !w.struck
+	patience := w.m.cfg.UnloadAfter
+	return whole && time.Since(w.waitingSince) >= patience && (until.IsZero() || time.Until(until) > min(worthUnloading, patience))
+}
+
+// finish ends the attempt, and adds to its result what went wrong in storing it.
+func (w *writer) finish(fin *Finished) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.closed = true
+	lacking := func() {
+		fin.Notes = append(fin.Notes, fmt.Sprintf("the run's log is incomplete, so resuming would run its last calls again: %v", w.fault))
+	}
+	if w.gaveUp {
+		lacking()
+	}
+	if fin.State() == Interrupted {
+		w.status.interrupt()
+	} else {
+		w.add(new(fin.entry()))
+	}
+	if w.flush() != nil && !w.gaveUp {
+		lacking()
+	}
+	fin.Resumable = w.rec.Resumable && w.created
+}
+
+// rest ends the attempt of a run that stays live while it is unloaded. It reports
+// whether the store has all of it.
+func (w *writer) rest() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.closed = w.flush() == nil
+	return w.closed
+}
