@@ -8,6 +8,9 @@ import (
 	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
 	"github.com/dustin/go-humanize"
+
+	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/runs"
 )
 
 const frameTime = 100 * time.Millisecond
@@ -28,24 +31,20 @@ func (b *board) render(now time.Time, width, height int) string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 
-	elapsed := max(now.Sub(b.started), 0)
+	if b.Started.IsZero() {
+		return ""
+	}
+	elapsed := max(now.Sub(b.Started), 0)
 	spin := active.Render(string(spinner[int(elapsed/frameTime)%len(spinner)]))
-	totals := b.total.render()
-	if b.tokens > 0 {
-		totals += "  " + faint.Render(Count(b.tokens, "token"))
-	}
-	if left := b.paused.Sub(now); left > 0 {
-		totals += "  " + bad.Render("usage limit: "+left.Round(time.Second).String()+" to go")
-	}
-	rows := []string{row(spin+" "+bold.Render(b.name), seconds(elapsed), width)}
-	if totals != "" {
+	rows := []string{row(spin+" "+bold.Render(Line(b.Name, NameLimit)), seconds(elapsed), width)}
+	if totals := b.totals(now); totals != "" {
 		rows = append(rows, "  "+totals)
 	}
 
 	// Phases get half of what is left, or all that agents do not need.
 	room := max(height-len(rows), 0)
-	for _, p := range b.phasesNearCurrent(max(room/2, room-b.running.Len())) {
-		rows = append(rows, row("  "+b.mark(p)+" "+p.title, p.render(), width))
+	for _, p := range b.phasesNearCurrent(max(room/2, room-len(b.Working))) {
+		rows = append(rows, row("  "+b.mark(p)+" "+Line(p.Title, NameLimit), renderTally(p.Agents), width))
 	}
 	rows = append(rows, b.agentRows(now, width, height-len(rows))...)
 
@@ -56,21 +55,43 @@ func (b *board) render(now time.Time, width, height int) string {
 	return strings.Join(rows, "\n")
 }
 
-func (b *board) phasesNearCurrent(room int) []*phase {
-	first := 0
-	if b.current != nil {
-		first = max(min(b.current.index-room/2, len(b.phases)-room), 0)
+// totals says what the run is waiting for, if anything, and what it has done and spent.
+func (b *board) totals(now time.Time) string {
+	var parts []string
+	switch {
+	case b.PausedUntil.After(now):
+		parts = append(parts, bad.Render("usage limit: "+toGo(b.PausedUntil, now)))
+	case b.State == runs.Waiting && b.Until.After(now):
+		parts = append(parts, active.Render("waiting: "+toGo(b.Until, now)))
+	case b.State == runs.Waiting && b.Until.IsZero():
+		parts = append(parts, active.Render("waiting"))
 	}
-	return b.phases[first:min(first+room, len(b.phases))]
+	if b.Agents != (runs.Tally{}) {
+		parts = append(parts, renderTally(b.Agents))
+	}
+	if cost := spent(b.Usage); cost != "" {
+		parts = append(parts, faint.Render(cost))
+	}
+	return strings.Join(parts, "  ")
 }
 
-func (b *board) mark(p *phase) string {
+func toGo(until, now time.Time) string { return until.Sub(now).Round(time.Second).String() + " to go" }
+
+func (b *board) phasesNearCurrent(room int) []*runs.Phase {
+	first := 0
+	if b.Phase != nil {
+		first = max(min(b.Phase.Index-room/2, len(b.Phases)-room), 0)
+	}
+	return b.Phases[first:min(first+room, len(b.Phases))]
+}
+
+func (b *board) mark(p *runs.Phase) string {
 	switch {
-	case p.running > 0 || p == b.current:
+	case p.Agents.Running+p.Agents.Queued > 0 || p == b.Phase:
 		return active.Render("●")
-	case !p.reached:
+	case !p.Reached:
 		return faint.Render("○")
-	case p.failed > 0:
+	case p.Agents.Failed > 0:
 		return bad.Render("!")
 	}
 	return good.Render("✓")
@@ -79,28 +100,44 @@ func (b *board) mark(p *phase) string {
 // agentRows lists the agents that have run longest.
 func (b *board) agentRows(now time.Time, width, room int) []string {
 	var rows []string
-	for e := b.running.Front(); e != nil && len(rows) < room; e = e.Next() {
-		if len(rows) == room-1 && len(rows) > 0 && e.Next() != nil {
-			return append(rows, faint.Render(fmt.Sprintf("    and %d more", b.running.Len()-len(rows))))
+	for i, c := range b.Working[:min(len(b.Working), max(room, 0))] {
+		if left := len(b.Working) - i; i == room-1 && i > 0 && left > 1 {
+			return append(rows, faint.Render(fmt.Sprintf("    and %d more", left)))
 		}
-		a := e.Value.(agent)
-		name := "    " + faint.Render(fmt.Sprintf("#%d", a.seq)) + " " + a.label
-		rows = append(rows, row(name, seconds(now.Sub(a.started)), width))
+		name := "    " + faint.Render(fmt.Sprintf("#%d", c.Seq)) + " " + Line(c.Label, NameLimit)
+		took := seconds(now.Sub(c.Started))
+		if doing := renderStep(c.Doing, width); doing != "" {
+			// The end of a long row is cut off, so the name leaves room for some of this.
+			rows = append(rows, row(name, took, width/2)+"  "+doing)
+		} else {
+			rows = append(rows, row(name, took, width))
+		}
 	}
 	return rows
 }
 
-func (t tally) render() string {
+func renderStep(step engine.Step, width int) string {
+	switch step.Kind {
+	case engine.StepTool:
+		return active.Render(Line(step.Tool, NameLimit)) + " " + faint.Render(Line(step.Text, width))
+	case engine.StepRetry:
+		return bad.Render("retry") + " " + faint.Render(Line(step.Text, width))
+	}
+	return ""
+}
+
+func renderTally(t runs.Tally) string {
 	var parts []string
 	add := func(n int, what string, style lipgloss.Style) {
 		if n > 0 {
 			parts = append(parts, style.Render(humanize.Comma(int64(n))+" "+what))
 		}
 	}
-	add(t.running, "running", active)
-	add(t.done, "done", good)
-	add(t.failed, "failed", bad)
-	add(t.cancelled, "cancelled", faint)
+	add(t.Running, "running", active)
+	add(t.Queued, "queued", faint)
+	add(t.Completed, "done", good)
+	add(t.Failed, "failed", bad)
+	add(t.Cancelled, "cancelled", faint)
 	return strings.Join(parts, ", ")
 }
 

@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/runs"
 )
 
 const (
@@ -17,17 +20,20 @@ const (
 	CauseLimit = 500
 )
 
-// A Tracker shows the events of one run on a console.
+// A Tracker shows the log of one run on a console.
 type Tracker struct {
 	console *Console
 	board   *board
 	timer   *time.Timer
 	stopped bool // guarded by console.mu
+
+	began    time.Time
+	caughtUp bool // an entry has come from after it began
 }
 
 // Track starts to show a run. The caller must stop the tracker.
 func (c *Console) Track() *Tracker {
-	t := &Tracker{console: c, board: newBoard(time.Now())}
+	t := &Tracker{console: c, board: &board{}, began: time.Now()}
 	if c.terminal != nil {
 		t.timer = time.AfterFunc(liveDelay, func() {
 			c.update(func() {
@@ -48,9 +54,28 @@ func (t *Tracker) Stop() {
 	t.console.update(func() { t.stopped, t.console.board = true, nil })
 }
 
-// Event shows one event. It never blocks on the reader.
-func (t *Tracker) Event(e engine.Event) {
-	took := t.board.apply(e)
+// Entry shows the next entry of the run's log. Those from before the tracker
+// began count in the live view, but get only one line between them. It never
+// blocks on the reader, and must not be called concurrently.
+func (t *Tracker) Entry(e engine.Entry) {
+	if !t.caughtUp && !e.Time.Before(t.began) {
+		t.caughtUp = true
+		if past := t.board.Agents; past != (runs.Tally{}) {
+			t.console.Printf("agents so far: %s", ansi.Strip(renderTally(past)))
+		}
+	}
+	for _, event := range t.board.apply(e) {
+		if t.caughtUp {
+			t.print(event)
+		}
+	}
+}
+
+// Event is [Tracker.Entry] for an event.
+func (t *Tracker) Event(e engine.Event) { t.Entry(engine.Entry{Event: e}) }
+
+// print gives an event its line. The live view makes some of them needless.
+func (t *Tracker) print(e engine.Event) {
 	plain := t.console.terminal == nil
 	switch {
 	case e.Type == engine.EventPhase:
@@ -63,7 +88,7 @@ func (t *Tracker) Event(e engine.Event) {
 	case e.Type == engine.EventAgentStart && plain && !e.Replayed:
 		t.console.Printf("  #%d started: %s", e.Seq, Line(e.Label, NameLimit))
 	case e.Type == engine.EventAgentEnd && (plain || e.Outcome == engine.OutcomeFailed):
-		t.console.Printf("  #%d %s", e.Seq, describeEnd(e, took))
+		t.console.Printf("  #%d %s", e.Seq, describeEnd(e, t.board.took(e.Seq)))
 	}
 }
 
@@ -73,8 +98,8 @@ func describeEnd(e engine.Event, took time.Duration) string {
 		return "replayed: " + label
 	}
 	cost := Duration(took)
-	if tokens := e.Usage.Total(); tokens > 0 {
-		cost += ", " + Count(tokens, "token")
+	if used := spent(e.Usage); used != "" {
+		cost += ", " + used
 	}
 	text := fmt.Sprintf("%s: %s (%s)", e.Outcome, label, cost)
 	if e.Outcome == engine.OutcomeFailed {
