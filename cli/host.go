@@ -2,23 +2,26 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"math"
-	"os"
-	"slices"
 
 	"github.com/corral-run/corral/cli/config"
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/process"
-	"github.com/corral-run/corral/tool"
-	"github.com/corral-run/corral/tool/audit"
+	"github.com/corral-run/corral/runs"
+	"github.com/corral-run/corral/runs/sqlite"
 )
 
 // A host is all that it takes to start runs.
 type host struct {
 	*agents
-	runner tool.Runner
+	logger *slog.Logger
+	engine *engine.Engine
+	store  *sqlite.Store // nil if the runs cannot be recorded
+	runs   *runs.Manager
 }
 
 // alone is the quota of a process with one run, which its limits bound already.
@@ -50,65 +53,54 @@ func (a *app) openHost(opts *options, configure func(*settings) engine.Config) (
 	if err != nil {
 		return nil, err
 	}
-	h := &host{agents: agents, runner: tool.Runner{Logger: a.logger}}
+	h := &host{agents: agents, logger: a.logger}
 	cfg := configure(h.settings)
 	cfg.Providers = map[string]engine.Provider{h.flag: h.provider}
-	if h.runner.Engine, err = a.newEngine(cfg); err == nil {
-		err = a.attachState(h, opts)
+	if h.engine, err = a.newEngine(cfg); err == nil {
+		h.store, err = a.storeForRuns(h.settings, opts)
 	}
 	if err != nil {
 		h.close()
 		return nil, err
 	}
+	h.runs = runs.New(h.engine, a.managerConfig(h.settings, h.store))
 	return h, nil
 }
 
-// attachState gives the runner its stores. A default folder that cannot be made
-// costs only the record and the journal; one that the user named is required.
-func (a *app) attachState(h *host, opts *options) error {
-	err := errNoStateDir
-	if h.stateDir != "" {
-		err = os.MkdirAll(h.stateDir, 0o700)
+// storeForRuns opens the store for a command that starts runs. A default folder
+// that cannot be used costs only the record, and then there is no store. One that
+// the user named or depends on is required, and a store that needs their care is
+// never passed over.
+func (a *app) storeForRuns(s *settings, opts *options) (*sqlite.Store, error) {
+	store, err := a.openStore(s)
+	required := cmp.Or(opts.stateDir, s.file.StateDir, opts.resume) != ""
+	if err == nil || required || errors.Is(err, sqlite.ErrDamaged) || errors.Is(err, sqlite.ErrVersion) {
+		return store, err
 	}
-	if err != nil && cmp.Or(opts.stateDir, h.file.StateDir, opts.resume) != "" {
-		return fmt.Errorf("the state folder: %w", err)
-	}
-	if err != nil {
-		a.complain(fmt.Errorf("runs will not be recorded, and cannot be resumed: %w", err))
-		return nil
-	}
-	h.runner.Audit = h.records()
-	if !opts.dryRun && !opts.noJournal {
-		h.runner.Journals = h.journals()
-	}
-	return nil
+	a.complain(fmt.Errorf("runs will not be recorded, and cannot be resumed: %w", err))
+	return nil, nil
 }
 
 func (h *host) parent() engine.Parent { return engine.Parent{ID: "cli", Dir: h.dir} }
-
-// answeredNothing reports whether a run lacks a journal only because it never
-// had an answer to keep. Resuming it is the same as starting again, whereas
-// starting again for a journal that was deleted would pay twice.
-func (h *host) answeredNothing(runID string) bool {
-	if h.runner.Journals == nil || h.runner.Journals.Has("", runID) {
-		return false
-	}
-	records, err := h.records().Records("", runID)
-	return err == nil && !slices.ContainsFunc(records, func(r audit.Record) bool {
-		return r.Outcome == engine.OutcomeCompleted || r.ResumedFrom != ""
-	})
-}
 
 // nested reports whether this process is an agent of another run.
 func nested() bool { return process.Depth() > 0 }
 
 func (h *host) close() {
-	if h.runner.Engine != nil {
-		h.runner.Engine.Close()
+	if h.runs != nil {
+		h.runs.Close()
+	}
+	if h.engine != nil {
+		h.engine.Close()
+	}
+	if h.store != nil {
+		if err := h.store.Close(); err != nil {
+			h.logger.Warn("cannot close the store", "error", err)
+		}
 	}
 	if closer, ok := h.provider.(io.Closer); ok {
 		if err := closer.Close(); err != nil {
-			h.runner.Logger.Warn("cannot close the agent source", "error", err)
+			h.logger.Warn("cannot close the agent source", "error", err)
 		}
 	}
 }

@@ -42,7 +42,7 @@ func (a *app) serveHTTP(h *host, opts *mcpOptions, common mcpserver.Options) err
 	}
 
 	defer context.AfterFunc(a.ctx, func() { a.console.Printf("draining; signal again to cancel the runs in progress") })()
-	defer context.AfterFunc(a.hurry, func() { _ = h.runner.Engine.Shutdown(a.hurry) })()
+	defer context.AfterFunc(a.hurry, func() { _ = h.engine.Shutdown(a.hurry) })()
 	if err := server.Serve(a.ctx, listener); err != nil {
 		return failure{err}
 	}

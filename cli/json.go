@@ -36,7 +36,7 @@ func (o outcome) report() json.RawMessage {
 	r := report{
 		StopReason: o.StopReason, AgentsStarted: o.AgentsStarted, Failures: append([]engine.Failure{}, o.Failures...),
 		AgentsReplayed: o.AgentsReplayed, Usage: o.Usage, CPUMillis: float64(o.CPUTime.Microseconds()) / 1000,
-		PeakMemoryBytes: o.PeakMemory, Notes: append([]string{}, o.Notes...), Resumable: o.journaled,
+		PeakMemoryBytes: o.PeakMemory, Notes: append([]string{}, o.Notes...), Resumable: o.Resumable,
 		Errors: append([]engine.LostError{}, o.Errors...), Dropped: o.Dropped, UsageByModel: o.UsageByModel,
 		DryRun: o.plan != nil, Plan: o.plan,
 	}

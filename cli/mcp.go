@@ -87,10 +87,10 @@ func (s *settings) sharedEngine() engine.Config {
 
 // tools sets up the tools for one caller, whose own limits lower the server's.
 func (o *mcpOptions) tools(h *host, parent engine.Parent, own config.Limits) tool.Config {
-	server := h.runner.Engine.Limits()
+	server := h.engine.Limits()
 	maxAgents := lower(own.MaxAgents.Int(), server.MaxAgents)
 	cfg := tool.Config{
-		Runner: h.runner, Parent: parent, Dialect: o.dialect, DetectDialect: !o.flags.Changed("dialect"), Limits: own.Engine(),
+		Runner: tool.Runner{Engine: h.engine, Runs: h.runs, Logger: h.logger}, Parent: parent, Dialect: o.dialect, DetectDialect: !o.flags.Changed("dialect"), Limits: own.Engine(),
 		TokenBudget: lower(own.Budget.Int64(), h.limits.Budget.Int64()),
 		Timeout:     lower(own.Timeout.Duration(), h.limits.Timeout.Duration()),
 		Ralph:       o.loop(h.settings, maxAgents),

@@ -10,42 +10,36 @@ import (
 	"github.com/corral-run/corral/cli/internal/progress"
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/ralph"
-	"github.com/corral-run/corral/tool"
+	"github.com/corral-run/corral/runs"
 )
 
-// A job is one run of a workflow or of the Ralph loop. Its error is a refusal.
-type job func(ctx context.Context, onEvent func(engine.Event), how tool.RunOptions) (tool.Finished, error)
-
-// perform does a job in the foreground: it shows the progress, prints the value
-// and sums up. inputs are the files that the job was read from.
-func (a *app) perform(h *host, opts *options, inputs []string, do job) error {
+// perform does a run in the foreground: it shows the progress, prints the value
+// and sums up. inputs are the files that the run was read from.
+func (a *app) perform(h *host, opts *options, inputs []string, req runs.Request) error {
 	events, err := a.openEventLog(opts.events, append(inputs, h.file.Path))
 	if err != nil {
 		return err
 	}
-	ctx := a.ctx
-	if timeout := h.limits.Timeout.Duration(); timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the run reached its timeout of %v", timeout))
-		defer cancel()
+	req.Parent, req.TokenBudget, req.Timeout = h.parent(), h.limits.Budget.Int64(), h.limits.Timeout.Duration()
+	req.ResumeFrom, req.NoContent, req.Nested = opts.resume, opts.dryRun || opts.noJournal, nested()
+	var notes []string
+	if h.rehearsal != nil {
+		notes = supplyArgs(a.ctx, &req.Request)
 	}
 
-	how := tool.RunOptions{ResumeFrom: opts.resume, Nested: nested()}
-	if opts.resume != "" && h.answeredNothing(opts.resume) {
-		a.console.Printf("No agent of run %s had answered, so this run starts afresh.", opts.resume)
-		how.ResumeFrom = ""
-	}
 	started, tracker := time.Now(), a.console.Track()
-	fin, err := do(ctx, func(e engine.Event) {
+	watched := req
+	watched.OnEvent = func(e engine.Event) {
 		if e.Type == engine.EventStart {
-			a.announce(e, h, how.ResumeFrom)
+			a.announce(e, h, opts.resume)
 		}
 		tracker.Event(e)
 		events.write(e)
-	}, how)
+	}
+	fin, err := h.runs.Run(a.ctx, watched)
 	tracker.Stop()
 	if err := events.close(); err != nil {
-		fin.Notes = append(fin.Notes, fmt.Sprintf("the events file is incomplete: %v", err))
+		notes = append(notes, fmt.Sprintf("the events file is incomplete: %v", err))
 	}
 	if err != nil {
 		return err
@@ -53,9 +47,12 @@ func (a *app) perform(h *host, opts *options, inputs []string, do job) error {
 	if fin.StopReason == engine.Cancelled {
 		a.stop(fin.Err) // a timeout, like a signal, does not wait for a stalled reader
 	}
+	if h.standsFor != nil && req.Loop == nil {
+		notes = append(notes, otherRefusals(a.ctx, req.Request, h.standsFor, fin.Err)...)
+	}
+	fin.Notes = append(fin.Notes, notes...)
 
 	out := outcome{Finished: fin, took: time.Since(started), lossAllowed: opts.allowFailures}
-	out.journaled = fin.Resumable || fin.AgentsStarted > 0 && h.answeredNothing(fin.RunID)
 	if h.rehearsal != nil {
 		out.plan = new(h.rehearsal.Plan())
 	}
@@ -110,7 +107,7 @@ func (a *app) refuse(err error) int {
 	}
 	a.complain(res.Err)
 	if a.json {
-		if err := a.printJSON(outcome{Finished: tool.Finished{Result: res}}.report()); err != nil {
+		if err := a.printJSON(outcome{Finished: runs.Finished{Result: res}}.report()); err != nil {
 			a.complain(err)
 		}
 	}

@@ -201,7 +201,7 @@ func TestResumeAfterKill(t *testing.T) {
 	}
 
 	id := regexp.MustCompile(`^run (\w+):`).FindStringSubmatch(line)[1]
-	assert.Regexp(t, id+` .* unfinished .* kept`, newChild(t, dir, "runs").start().wait().exits(t, 0))
+	assert.Regexp(t, id+` .* interrupted .* kept`, newChild(t, dir, "runs").start().wait().exits(t, 0))
 	rep := newChild(t, dir, "run", "a.js", "--exec", "exec sh", "--resume", id, "--json").start().wait().report(t, 0)
 	assert.Regexp(t, `^\["\d+","\d+"\]$`, string(rep.Value))
 	assert.Equal(t, 1, rep.AgentsReplayed)

@@ -2,14 +2,13 @@ package cli
 
 import (
 	"cmp"
-	"context"
 
 	"github.com/spf13/cobra"
 
 	"github.com/corral-run/corral/cli/config"
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/ralph"
-	"github.com/corral-run/corral/tool"
+	"github.com/corral-run/corral/runs"
 	"github.com/corral-run/corral/tool/mcpserver"
 )
 
@@ -85,12 +84,8 @@ func (a *app) runRalph(objective string, opts *loopOptions) error {
 	if h.permissions.ReadOnly() && h.rehearsal == nil {
 		a.console.Printf("These agents cannot write, so the loop can only read and report. %s", opts.howToAllowWriting())
 	}
-	cfg := opts.loop(h.settings, h.runner.Engine.Limits().MaxAgents)
-	req := ralph.Request{Objective: objective, Parent: h.parent(), TokenBudget: h.limits.Budget.Int64()}
-	return a.perform(h, &opts.options, nil, func(ctx context.Context, onEvent func(engine.Event), how tool.RunOptions) (tool.Finished, error) {
-		req.OnEvent = onEvent
-		return h.runner.Ralph(ctx, cfg, req, how)
-	})
+	loop := &runs.Loop{Objective: objective, Config: opts.loop(h.settings, h.engine.Limits().MaxAgents)}
+	return a.perform(h, &opts.options, nil, runs.Request{Loop: loop})
 }
 
 func (o *options) howToAllowWriting() string {

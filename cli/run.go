@@ -1,14 +1,13 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/tool"
+	"github.com/corral-run/corral/runs"
 )
 
 type runOptions struct {
@@ -63,19 +62,7 @@ func (a *app) runWorkflow(operand string, opts *runOptions) error {
 	if err != nil {
 		return err
 	}
-	return a.perform(h, &opts.options, inputs, func(ctx context.Context, onEvent func(engine.Event), how tool.RunOptions) (tool.Finished, error) {
-		var notes []string
-		if h.rehearsal != nil {
-			notes = supplyArgs(ctx, &req)
-		}
-		req.OnEvent = onEvent
-		fin, err := h.runner.Workflow(ctx, req, how)
-		if err == nil && h.standsFor != nil {
-			notes = append(notes, otherRefusals(ctx, req, h.standsFor, fin.Err)...)
-		}
-		fin.Notes = append(fin.Notes, notes...)
-		return fin, err
-	})
+	return a.perform(h, &opts.options, inputs, runs.Request{Request: req})
 }
 
 func checkOneStdin(paths []string) error {
@@ -92,7 +79,7 @@ func checkOneStdin(paths []string) error {
 }
 
 func (a *app) request(h *host, operand string, opts *runOptions) (engine.Request, error) {
-	limits := h.runner.Engine.Limits()
+	limits := h.engine.Limits()
 	w, err := a.loadWorkflow(operand, opts.workflows(h.dir), limits)
 	if err != nil {
 		return engine.Request{}, err
@@ -107,6 +94,6 @@ func (a *app) request(h *host, operand string, opts *runOptions) (engine.Request
 	args, err := a.readArgs(opts.args, limits.ArgsBytes)
 	return engine.Request{
 		Meta: w.Meta, Script: w.Script, Dialect: w.Dialect, Args: args,
-		Parent: h.parent(), TokenBudget: h.limits.Budget.Int64(), Workflows: opts.workflows(h.dir),
+		Workflows: opts.workflows(h.dir),
 	}, err
 }

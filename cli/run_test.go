@@ -234,7 +234,7 @@ func TestRuns(t *testing.T) {
 	assert.Equal(t, 2, strings.Count(limited.exits(t, 0), "\n"))
 	assert.Contains(t, limited.stderr, "1 of 2 runs")
 	assert.Regexp(t, `\n1 +completed .* P +fine\n2 +failed \(error\) .* P +lost\n$`, corral("runs", first).exits(t, 0))
-	corral("runs", first, "--tenant", "other").refused(t, "no record")
+	corral("runs", first, "--tenant", "other").refused(t, "no such run")
 	corral("runs", "--delete").refused(t, "needs the id")
 
 	corral("runs", "--delete", first).exits(t, 0)

@@ -13,6 +13,7 @@ import (
 	"github.com/corral-run/corral/cli/internal/progress"
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/jsontext"
+	"github.com/corral-run/corral/runs"
 	"github.com/corral-run/corral/tool/audit"
 )
 
@@ -38,41 +39,39 @@ func (a *app) runsCommand() *cobra.Command {
 	opts.flags.BoolVar(&a.json, "json", false, "print JSON")
 	opts.addStateFlags()
 	cmd.RunE = func(_ *cobra.Command, ids []string) error {
-		s, err := a.loadSettings(&opts.options)
 		switch {
-		case err != nil:
-			return err
-		case s.stateDir == "":
-			return errNoStateDir
 		case len(ids) == 0 && opts.delete:
 			return errors.New("--delete needs the id of a run")
-		case len(ids) == 0:
-			return a.listRuns(s, opts)
-		case opts.flags.Changed("limit"):
+		case len(ids) > 0 && opts.flags.Changed("limit"):
 			return errors.New("--limit is for the list, and does not go with an id")
-		case opts.delete:
-			return a.deleteJournal(s, opts.tenant, ids[0])
 		}
-		return a.showRun(s, opts.tenant, ids[0])
+		return a.withRuns(&opts.options, func(m *runs.Manager, s *settings) error {
+			switch {
+			case len(ids) == 0:
+				return a.listRuns(m, s, opts)
+			case opts.delete:
+				return a.deleteJournal(m, opts.tenant, ids[0])
+			}
+			return a.showRun(m, opts.tenant, ids[0])
+		})
 	}
 	return cmd
 }
 
 // A pastRun is what the state folder has on a run.
 type pastRun struct {
-	audit.Summary
-	Resumable bool           `json:"resumable"`
-	Records   []audit.Record `json:"records,omitzero"`
+	runs.Summary
+	Records []audit.Record `json:"records,omitzero"`
 }
 
-func (a *app) listRuns(s *settings, opts *runsOptions) error {
-	summaries, total, err := s.records().List(opts.tenant, cmp.Or(opts.limit.Int(), defaultListed))
+func (a *app) listRuns(m *runs.Manager, s *settings, opts *runsOptions) error {
+	summaries, total, err := m.List(a.ctx, opts.tenant, runs.ListOptions{Limit: cmp.Or(opts.limit.Int(), defaultListed)})
 	if err != nil {
 		return failure{err}
 	}
-	journals, runs := s.journals(), []pastRun{}
+	runs := []pastRun{}
 	for _, summary := range summaries {
-		runs = append(runs, pastRun{Summary: summary, Resumable: journals.Has(opts.tenant, summary.RunID)})
+		runs = append(runs, pastRun{Summary: summary})
 	}
 	if total > len(runs) {
 		defer a.console.Printf("These are the latest %d of %s; --limit lists more.", len(runs), progress.Count(total, "run"))
@@ -92,13 +91,12 @@ func (a *app) listRuns(s *settings, opts *runsOptions) error {
 	return a.print(t.text())
 }
 
-func (a *app) showRun(s *settings, tenant, id string) error {
-	records, err := s.records().Records(tenant, id)
+func (a *app) showRun(m *runs.Manager, tenant, id string) error {
+	d, err := m.Get(a.ctx, tenant, id, false)
 	if err != nil {
 		return err
 	}
-	r := pastRun{Summary: audit.Summarize(records), Resumable: s.journals().Has(tenant, id), Records: records}
-	r.RunID = id
+	r, records, id := pastRun{d.Summary, d.Records}, d.Records, d.RunID
 	if a.json {
 		return a.printJSON(jsontext.Marshal(r))
 	}
@@ -125,8 +123,8 @@ func (a *app) showRun(s *settings, tenant, id string) error {
 	return a.print(t.text())
 }
 
-func (a *app) deleteJournal(s *settings, tenant, id string) error {
-	if err := s.journals().Delete(tenant, id); err != nil {
+func (a *app) deleteJournal(m *runs.Manager, tenant, id string) error {
+	if err := m.Delete(a.ctx, tenant, id); err != nil {
 		return err
 	}
 	a.console.Printf("Deleted the journal of run %s.", id)
@@ -138,14 +136,12 @@ func (a *app) deleteJournal(s *settings, tenant, id string) error {
 
 func (r pastRun) outcome() string {
 	switch {
-	case r.Damage != "":
-		return "damaged"
 	case r.Status != "":
 		return r.Status
 	case r.Code != "" && r.StopReason == engine.Errored:
 		return fmt.Sprintf("%s (%s)", r.StopReason, string(r.Code))
 	}
-	return cmp.Or(string(r.StopReason), "unfinished")
+	return string(r.State)
 }
 
 func (r pastRun) journal() string {

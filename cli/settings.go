@@ -2,14 +2,11 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 
 	"github.com/corral-run/corral/cli/config"
-	"github.com/corral-run/corral/engine/journal"
-	"github.com/corral-run/corral/tool/audit"
 )
 
 // settings are the configuration file with the flags laid over it.
@@ -18,8 +15,6 @@ type settings struct {
 	limits   config.Limits
 	stateDir string // absolute, or "" for a user with no home
 }
-
-var errNoStateDir = errors.New("there is no home folder to keep state in: give --state-dir")
 
 func (a *app) loadSettings(opts *options) (*settings, error) {
 	file, err := await(a.ctx, 0, func() (*config.File, error) { return config.Load(opts.configPath) })
@@ -31,16 +26,6 @@ func (a *app) loadSettings(opts *options) (*settings, error) {
 		s.stateDir, err = filepath.Abs(dir)
 	}
 	return s, err
-}
-
-func (s *settings) records() *audit.Store {
-	return audit.NewStore(filepath.Join(s.stateDir, "runs"))
-}
-
-func (s *settings) journals() *journal.Store {
-	keep := s.file.Journal
-	return journal.NewStore(filepath.Join(s.stateDir, "journals"),
-		journal.Options{MaxAge: keep.MaxAge.Duration(), MaxBytes: keep.MaxSize.Int64()})
 }
 
 // secretVariables are those to keep from the commands that agents write.

@@ -11,7 +11,7 @@ import (
 	"github.com/corral-run/corral/cli/internal/progress"
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/provider/dryrun"
-	"github.com/corral-run/corral/tool"
+	"github.com/corral-run/corral/runs"
 )
 
 // maxListed failures keep a summary on one screen. --json has them all.
@@ -19,9 +19,8 @@ const maxListed = 10
 
 // An outcome is all that there is to say of a run.
 type outcome struct {
-	tool.Finished
+	runs.Finished
 	took        time.Duration
-	journaled   bool         // --resume would accept the run's id
 	lossAllowed bool         // --allow-failures
 	plan        *dryrun.Plan // set for a dry run
 }
@@ -62,7 +61,7 @@ func (a *app) summarize(o outcome, valueLost bool) {
 		}
 	}
 	switch {
-	case !o.journaled:
+	case !o.Resumable:
 	case o.Err != nil || valueLost:
 		say("To go on without paying for the same answers again, repeat the command with --resume %s", o.RunID)
 	case len(o.Failures) > 0:

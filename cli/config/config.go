@@ -34,6 +34,7 @@ type File struct {
 	DefaultProvider string              `toml:"default_provider"`
 	Limits          Limits              `toml:"limits"`
 	Journal         Journal             `toml:"journal"`
+	Audit           Audit               `toml:"audit"`
 	Ralph           Ralph               `toml:"ralph"`
 	Providers       map[string]Provider `toml:"providers"`
 
@@ -47,6 +48,12 @@ type File struct {
 type Journal struct {
 	MaxAge  Duration `toml:"max_age"`
 	MaxSize Size     `toml:"max_size"`
+}
+
+// Audit says how long the records of runs are kept, which hold no content.
+type Audit struct {
+	MaxAge  Duration `toml:"max_age"`
+	MaxRuns Count    `toml:"max_runs"`
 }
 
 // Ralph sets up the loop.

@@ -10,6 +10,7 @@ import (
 type Limits struct {
 	Concurrency  Count    `toml:"concurrency"`
 	MaxAgents    Count    `toml:"max_agents"`
+	MaxCalls     Count    `toml:"max_calls"`
 	MaxItems     Count    `toml:"max_items"`
 	CPU          Duration `toml:"cpu"`
 	CPUStretch   Duration `toml:"cpu_stretch"`
@@ -30,6 +31,7 @@ func (l Limits) Or(other Limits) Limits {
 	return Limits{
 		Concurrency: cmp.Or(l.Concurrency, other.Concurrency),
 		MaxAgents:   cmp.Or(l.MaxAgents, other.MaxAgents),
+		MaxCalls:    cmp.Or(l.MaxCalls, other.MaxCalls),
 		MaxItems:    cmp.Or(l.MaxItems, other.MaxItems),
 		CPU:         cmp.Or(l.CPU, other.CPU),
 		// Whoever grants a time means the script to be able to use it.
@@ -52,6 +54,7 @@ func (l Limits) Engine() engine.Limits {
 	return engine.Limits{
 		MaxConcurrent: l.Concurrency.Int(),
 		MaxAgents:     l.MaxAgents.Int(),
+		MaxCalls:      l.MaxCalls.Int(),
 		MaxItems:      l.MaxItems.Int(),
 		CPUTime:       l.CPU.Duration(),
 		CPUStretch:    cmp.Or(l.CPUStretch, l.CPU).Duration(),
