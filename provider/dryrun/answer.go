@@ -4,6 +4,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/schema"
 )
@@ -23,11 +25,24 @@ func answer(ctx context.Context, req engine.AgentRequest, hints schema.Hints) en
 	}
 	compiled, err := schema.Compile(req.Schema)
 	var value []byte
-	if err == nil {
+	if example := ownPlaceholder(req.Schema); err == nil && example != nil && compiled.Validate(ctx, example) == nil {
+		value = example
+	} else if err == nil {
 		value, err = compiled.Placeholder(ctx, hints)
 	}
 	if err != nil {
 		return engine.Failed(engine.ReasonInvalidOutput, "the dry run has no placeholder: "+err.Error())
 	}
 	return engine.AgentResult{Text: string(value), Value: value}
+}
+
+// ownPlaceholder returns the first of a schema's examples that has the marker in it,
+// or nil. That is how a script says what to answer, if it has rules that a schema cannot state.
+func ownPlaceholder(schema []byte) []byte {
+	for _, example := range gjson.GetBytes(schema, "examples").Array() {
+		if strings.Contains(example.Raw, marker) {
+			return []byte(example.Raw)
+		}
+	}
+	return nil
 }
