@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"os/exec"
 	"regexp"
 	"regexp/syntax"
 	"runtime"
@@ -24,12 +25,13 @@ const maxCheckOutput = 256 << 10
 //
 // A failure has the exit status and the end of the output, without the
 // command's own text or the shell's messages, which quote it. The command
-// inherits this process's environment, less the variables named in hide.
+// inherits this process's environment, less the variables named in hide. One that
+// is not found, not executable or not well formed gives an [ErrCannotRun].
 func CommandCheck(command string, hide ...string) Check {
 	ownText := ownTextPattern(command)
 	return func(ctx context.Context, parent engine.Parent) error {
 		if ownText == nil {
-			return errors.New("the check's command is empty")
+			return cannotRun{errors.New("the check's command is empty")}
 		}
 		output := &process.Tail{Limit: maxCheckOutput}
 		cmd := process.Command{
@@ -46,7 +48,7 @@ func CommandCheck(command string, hide ...string) Check {
 			return nil
 		}
 		if !process.Exited(err) && ctx.Err() == nil {
-			return errors.New("it could not be started in the workspace")
+			return cannotRun{errors.New("it could not be started in the workspace")}
 		}
 		text := output.String()
 		if output.Dropped() > 0 { // the first line may have lost the shell's name
@@ -54,9 +56,29 @@ func CommandCheck(command string, hide ...string) Check {
 			text = "[…]\n" + text
 		}
 		text = ownText.ReplaceAllLiteralString(withoutShellLines(text, shellName), "[the check]")
-		return fmt.Errorf("%w\n%s", err, text)
+		if err = fmt.Errorf("%w\n%s", err, text); shellGaveUp(err, text) {
+			return cannotRun{err}
+		}
+		return err
 	}
 }
+
+// cannotRun makes an error an [ErrCannotRun], and leaves its text alone.
+type cannotRun struct{ error }
+
+func (e cannotRun) Unwrap() []error { return []error{e.error, ErrCannotRun} }
+
+// shellGaveUp reports whether the shell could not parse a command, or could not
+// find or execute its program.
+func shellGaveUp(err error, output string) bool {
+	const notExecutable, notFound, notFoundOnWindows = 126, 127, 9009
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && (slices.Contains([]int{notExecutable, notFound, notFoundOnWindows}, exit.ExitCode()) ||
+		strings.Contains(output, shellMessage+": syntax error]"))
+}
+
+// shellMessage starts what stands in for each thing that the shell said.
+const shellMessage = "[a message from the shell"
 
 // shellComplaints are the parts of a shell's messages that give nothing away.
 var shellComplaints = []string{"not found", "no such file", "permission denied", "syntax error"}
@@ -70,7 +92,7 @@ func withoutShellLines(text, shellName string) string {
 		if !fromShell {
 			continue
 		}
-		out.WriteString("[a message from the shell")
+		out.WriteString(shellMessage)
 		if i := slices.IndexFunc(shellComplaints, func(c string) bool { return strings.Contains(strings.ToLower(message), c) }); i >= 0 {
 			out.WriteString(": " + shellComplaints[i])
 		}

@@ -100,37 +100,3 @@ func failing(times int, message string) Check {
 		return nil
 	}
 }
-
-type memoryJournal struct {
-	mu        sync.Mutex
-	positions map[string]int
-	answers   []json.RawMessage
-}
-
-func newJournal() *memoryJournal { return &memoryJournal{positions: map[string]int{}} }
-
-func (*memoryJournal) Seed() uint64 { return 1 }
-
-func (j *memoryJournal) Lookup(key string) (json.RawMessage, int, error) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if at, ok := j.positions[key]; ok {
-		return j.answers[at], at, nil
-	}
-	return nil, 0, nil
-}
-
-func (j *memoryJournal) Append(key string, answer json.RawMessage) error {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.positions[key], j.answers = len(j.answers), append(j.answers, answer)
-	return nil
-}
-
-func (j *memoryJournal) forget(position int) {
-	for key, at := range j.positions {
-		if at == position {
-			delete(j.positions, key)
-		}
-	}
-}

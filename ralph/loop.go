@@ -2,155 +2,120 @@ package ralph
 
 import (
 	"cmp"
-	"context"
+	_ "embed"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"time"
+	"strings"
+	"sync/atomic"
 
 	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/internal/jsontext"
+	"github.com/corral-run/corral/internal/wtf8"
 )
 
-// A loop makes one run, as its holder sees it, out of an engine run for each stretch.
-type loop struct {
-	eng    *engine.Engine
-	cfg    Config
-	req    Request
-	events *stream
-	res    Result // the sum of the stretches so far
+//go:embed loop.js
+var source string
+
+// script adds the top-level return, which would keep the file from being type-checked.
+var script = source + "return play()"
+
+var meta = engine.Meta{Name: "ralph", Description: "Work towards one objective with a fresh agent in every round."}
+
+// A Loop is a Ralph loop as one engine run, for a host that starts its runs itself.
+// It serves one attempt: to recover a run, prepare it again with the same log.
+type Loop struct {
+	// Request is what to start. Its OnEvent must stay.
+	Request engine.Request
+
+	input   input
+	retries atomic.Int64 // so far, going by the events
 }
 
-func newLoop(eng *engine.Engine, cfg Config, req Request) *loop {
-	l := &loop{eng: eng, cfg: cfg, req: req, events: newStream(req.ID, req.OnEvent, cfg.Logger)}
-	if cfg.Verify != nil {
-		l.res.Outcome.Verified = new(false)
+// input is the Input of loop.js.
+type input struct {
+	Objective json.RawMessage `json:"objective"`
+	From      Progress        `json:"from"`
+	shape
+	Placeholder *Report `json:"placeholder,omitzero"`
+}
+
+// A shape is the settings that decide which calls the script makes.
+type shape struct {
+	MaxRounds       int  `json:"maxRounds"`
+	MaxHandoffChars int  `json:"maxHandoffChars"`
+	Retries         int  `json:"retries"`
+	Trim            bool `json:"trim"`
+	Check           bool `json:"check"`
+	Stall           bool `json:"stall"`
+	WatchWorkspace  bool `json:"watchWorkspace"`
+}
+
+func (c Config) shape(maxRounds *int) shape {
+	c = c.WithDefaults()
+	return shape{
+		MaxRounds: *cmp.Or(maxRounds, &c.MaxRounds), MaxHandoffChars: c.MaxHandoffChars, Retries: c.Retries, Trim: c.TrimReports,
+		Check: c.Verify != nil, Stall: c.StopWhenStalled, WatchWorkspace: c.StopWhenStalled && !c.RemoteWorkspace,
 	}
-	return l
 }
 
-func (l *loop) run(ctx context.Context) (Result, error) {
-	s := stretch{objective: l.req.Objective, firstRound: 1, maxRounds: *l.req.MaxRounds, maxHandoffChars: l.cfg.MaxHandoffChars}
-	run, err := l.start(ctx, s)
+// Shape sums up the settings of a loop with the given [Request.MaxRounds]. A log
+// replays only under the shape that wrote it. Under another, go on from its [Progress].
+func (c Config) Shape(maxRounds *int) string { return string(jsontext.Marshal(c.shape(maxRounds))) }
+
+// Prepare checks a request, and returns its loop. The error is a refusal.
+func Prepare(eng *engine.Engine, cfg Config, req Request) (*Loop, error) {
+	cfg = cfg.WithDefaults()
+	req.Objective = trimSpace(req.Objective)
+	in := input{Objective: wtf8.AppendQuote(nil, req.Objective), From: req.From, shape: cfg.shape(req.MaxRounds)}
+	limits, err := eng.Limits().Lower(req.Limits)
+	if err == nil {
+		err = admit(cfg, req, in.MaxRounds, limits.MaxAgents)
+	}
+	if err == nil {
+		err = CheckProvider(eng, req.Route)
+	}
 	if err != nil {
-		return Result{}, err
+		return nil, err
 	}
-	status, err := l.play(ctx, run, s)
+	if can, _ := eng.Capabilities(req.Route); can.Instant { // real workers are shown no example to copy
+		const text = "[dry run] No agent ran, and no work was done."
+		in.Placeholder = &Report{Status: Complete, Summary: text, Evidence: []string{text}}
+	}
 
-	res := l.res
-	res.Outcome.RoundsStarted = res.AgentsStarted
-	res.StopReason, res.Value, res.Err = engine.Errored, json.RawMessage("null"), err
+	l := &Loop{input: in}
+	l.Request = engine.Request{
+		Meta: meta, Script: script, Args: jsontext.Marshal(in),
+		Functions: []engine.Function{verifier{cfg, limits.Grace}.function(), fingerprintFunction},
+		Parent:    req.Parent, ID: req.ID, Route: req.Route, Limits: req.Limits, TokenBudget: req.TokenBudget, Log: req.Log,
+		OnEvent: func(e engine.Event) {
+			if e.Type == engine.EventLog && strings.HasPrefix(e.Message, retryAnnouncement) {
+				l.retries.Add(1)
+			}
+			if req.OnEvent != nil {
+				req.OnEvent(e)
+			}
+		},
+	}
+	return l, nil
+}
+
+// retryAnnouncement starts what the script logs before each retry. A run that is
+// stopped gives no value, so counting these is the only way to tell its round.
+const retryAnnouncement = "Trying round "
+
+func admit(cfg Config, req Request, rounds, agents int) error {
 	switch {
-	case err == nil:
-		res.Outcome.Status = status
-		res.StopReason, res.Value = engine.Completed, res.Outcome.json()
-	case errors.Is(err, engine.ErrCancelled):
-		res.StopReason = engine.Cancelled
+	case cfg.MaxHandoffChars < 0 || cfg.VerifyTimeout < 0 || cfg.Retries < 0:
+		return engine.Errorf(engine.ErrInvalidArgument, "Ralph's handoff limit, check timeout and retries cannot be negative")
+	case req.Objective == "":
+		return engine.Errorf(engine.ErrInvalidArgument, "the objective is empty; say what the loop should achieve")
+	case rounds < 1:
+		return engine.Errorf(engine.ErrInvalidArgument, "maxRounds is %d; it must be at least 1", rounds)
+	case rounds > cfg.MaxRounds:
+		return engine.Errorf(engine.ErrInvalidArgument, "maxRounds is %d; at most %d are allowed here", rounds, cfg.MaxRounds)
+	case rounds > agents:
+		return engine.Errorf(engine.ErrInvalidArgument, "maxRounds is %d, but a run may start only %d agents; ask for fewer rounds", rounds, agents)
+	case req.From.Rounds < 0 || (req.From.Rounds == 0) != (req.From.Report == nil):
+		return engine.Errorf(engine.ErrInvalidArgument, "a loop goes on from finished rounds and the report of the last, and needs both")
 	}
-	l.events.end(res.Result, l.grace())
-	return res, nil
+	return nil
 }
-
-// play follows the loop from its first engine run to its end.
-func (l *loop) play(ctx context.Context, run *engine.Run, s stretch) (Status, error) {
-	for {
-		status, err := l.finish(run, s)
-		if err != nil || status != Complete || l.cfg.Verify == nil {
-			return status, err
-		}
-		failure, err := l.verify(ctx)
-		if err != nil {
-			return "", err
-		}
-		if failure == "" {
-			l.res.Outcome.Verified = new(true)
-			return Complete, nil
-		}
-		if l.res.AgentsStarted == s.maxRounds {
-			l.res.Outcome.CheckFailure = shorten(failure, s.maxHandoffChars)
-			return BudgetLimited, nil
-		}
-		s.firstRound = l.res.AgentsStarted + 1
-		s.previous, s.checkFailure = handoff(l.res.Outcome.Report, failure, s.maxHandoffChars)
-		if run, err = l.start(ctx, s); err != nil {
-			return "", l.inRound(s.firstRound, err)
-		}
-	}
-}
-
-// start begins a stretch with what is left of the rounds and the tokens.
-func (l *loop) start(ctx context.Context, s stretch) (*engine.Run, error) {
-	req := engine.Request{
-		Meta: meta, Script: script, Args: s.args(),
-		Parent: l.req.Parent, ID: l.req.ID, Route: l.req.Route, Limits: l.req.Limits,
-		MaxAgents:   new(s.maxRounds - l.res.AgentsStarted),
-		TokenBudget: l.req.TokenBudget,
-	}
-	if req.TokenBudget > 0 {
-		if req.TokenBudget -= l.res.Usage.Total(); req.TokenBudget <= 0 {
-			return nil, engine.ErrTokenBudget
-		}
-	}
-	req.OnEvent = l.events.listener(l.res.AgentsStarted)
-	return l.eng.Start(ctx, req)
-}
-
-// finish waits for a stretch, and adds it to the result.
-func (l *loop) finish(run *engine.Run, s stretch) (Status, error) {
-	res := run.Wait()
-	run.Close()
-	l.add(res)
-	round := max(l.res.AgentsStarted, s.firstRound)
-	if res.Err != nil {
-		return "", l.inRound(round, res.Err)
-	}
-	end, err := s.readEnding(res.Value, l.res.AgentsStarted)
-	if err != nil {
-		return "", engine.Errorf(engine.ErrScript, "round %d: the loop's script went wrong: %w", round, err)
-	}
-	l.res.Outcome.Report = cmp.Or(end.report, l.res.Outcome.Report)
-	if end.status != failed {
-		return end.status, nil
-	}
-
-	message := fmt.Sprintf("round %d: the worker's report is invalid: %s", round, end.problem)
-	if len(res.Failures) > 0 {
-		f := res.Failures[0]
-		message = fmt.Sprintf("round %d: the worker failed (%s): %s", round, f.Reason, shorten(f.Message, maxCauseChars))
-	}
-	if report := l.res.Outcome.Report; report != nil {
-		message += "\nThe last good report: " + report.String()
-	}
-	return "", &engine.Error{Code: engine.ErrAgentResult, Message: message}
-}
-
-// maxCauseChars keeps a worker's last words from crowding out the last good report.
-const maxCauseChars = 2000
-
-func (l *loop) add(res engine.Result) {
-	for _, f := range res.Failures {
-		f.Seq += l.res.AgentsStarted
-		l.res.Failures = append(l.res.Failures, f)
-	}
-	l.res.AgentsStarted += res.AgentsStarted
-	l.res.AgentsReplayed += res.AgentsReplayed
-	l.res.Notes = append(l.res.Notes, res.Notes...)
-	l.res.Usage = l.res.Usage.Add(res.Usage)
-	l.res.UsageByModel = engine.AddByModel(l.res.UsageByModel, res.UsageByModel...)
-	l.res.CPUTime += res.CPUTime
-	l.res.PeakMemory = max(l.res.PeakMemory, res.PeakMemory)
-}
-
-// inRound restates a stretch's error for the whole loop.
-func (l *loop) inRound(round int, err error) error {
-	if errors.Is(err, engine.ErrTokenBudget) { // the engine knew only what was left
-		return engine.Errorf(engine.ErrTokenBudget, "round %d: the loop has used %d tokens of its budget of %d",
-			round, l.res.Usage.Total(), l.req.TokenBudget)
-	}
-	e, ok := errors.AsType[*engine.Error](err)
-	if !ok {
-		return engine.Errorf(engine.ErrAgentStart, "round %d: %w", round, err)
-	}
-	return &engine.Error{Code: e.Code, Message: fmt.Sprintf("round %d: %s", round, e.Message), Cause: e.Cause}
-}
-
-func (l *loop) grace() time.Duration { return cmp.Or(l.req.Limits.Grace, l.eng.Limits().Grace) }

@@ -1,43 +1,43 @@
 package ralph
 
 import (
-	"fmt"
+	"encoding/json"
 	"strconv"
+
+	"github.com/corral-run/corral/internal/jsontext"
 )
 
 // Status says how a round or a loop ended.
 type Status string
 
-// A report is Continue, Complete or Blocked. An outcome is Complete, Blocked or
-// BudgetLimited, which means that the rounds ran out.
+// A report is Continue, Complete or Blocked. An outcome is Complete, Blocked,
+// BudgetLimited, which means that the rounds ran out, or Stalled.
 const (
 	Continue      Status = "continue"
 	Complete      Status = "complete"
 	Blocked       Status = "blocked"
 	BudgetLimited Status = "budget-limited"
+	Stalled       Status = "stalled"
 )
 
 // Outcome is where a loop stopped. Its text comes from agents.
 type Outcome struct {
-	Status        Status
-	RoundsStarted int
+	Status        Status `json:"status"`
+	RoundsStarted int    `json:"roundsStarted"`
 	// Report is the last good report, or nil.
-	Report *Report
+	Report *Report `json:"report"`
 	// Verified is nil without a [Check], and true only if the check passed.
-	Verified *bool
+	Verified *bool `json:"verified,omitzero"`
 	// CheckFailure is what the check said, if it failed in the last round.
-	CheckFailure string
+	CheckFailure string `json:"checkFailure,omitzero"`
+	// CheckNotRun says that this failure was an [ErrCannotRun].
+	CheckNotRun bool `json:"checkNotRun,omitzero"`
 }
 
-// MarshalJSON gives {status, roundsStarted, report}, and verified if there is a check.
-func (o Outcome) MarshalJSON() ([]byte, error) { return o.json(), nil }
-
-func (o Outcome) json() []byte {
-	out := fmt.Appendf(nil, `{"status":%q,"roundsStarted":%d,"report":%s`, o.Status, o.RoundsStarted, o.Report.json())
-	if o.Verified != nil {
-		out = strconv.AppendBool(append(out, `,"verified":`...), *o.Verified)
-	}
-	return append(out, '}')
+// value gives {status, roundsStarted, report}, and verified if there is a check.
+func (o Outcome) value() json.RawMessage {
+	o.CheckFailure, o.CheckNotRun = "", false
+	return jsontext.Marshal(o)
 }
 
 // Headline is one sentence on the outcome that claims no more than is known.
@@ -54,6 +54,10 @@ func (o Outcome) Headline() string {
 		return "The worker reported completion after " + rounds + "; nothing has checked that claim."
 	case o.Status == Blocked:
 		return "The worker reported a blocker after " + rounds + "."
+	case o.Status == Stalled && o.CheckNotRun:
+		return "The loop stalled after " + rounds + ": the worker claimed to have finished, but the check cannot be run."
+	case o.Status == Stalled:
+		return "The loop stalled after " + rounds + ": the workers kept giving the same report, and changed nothing."
 	case o.Status == BudgetLimited && o.CheckFailure != "":
 		return "The limit of " + rounds + " was reached. The last worker claimed to have finished, but the check failed."
 	case o.Status == BudgetLimited:

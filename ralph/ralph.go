@@ -8,8 +8,9 @@ package ralph
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/corral-run/corral/engine"
@@ -26,8 +27,37 @@ type Config struct {
 	Verify Check
 	// VerifyTimeout bounds one call of Verify, which then counts as failed: 10 minutes.
 	VerifyTimeout time.Duration
-	// Logger hears of panics in Verify and OnEvent: [slog.Default].
+	// Logger hears of panics in Verify: [slog.Default].
 	Logger *slog.Logger
+
+	// Retries is how often a round is tried again after an invalid report or a
+	// failed agent. To the engine each retry is an agent: see [Config.AgentsNeeded].
+	Retries int
+	// TrimReports trims the white space around a report's strings, which would
+	// otherwise make it invalid.
+	TrimReports bool
+	// StopWhenStalled ends the loop as [Stalled] after three rounds in a row with the
+	// same report and an unchanged workspace, or three checks that gave [ErrCannotRun].
+	StopWhenStalled bool
+	// RemoteWorkspace says that the agents may work on files that this process
+	// cannot see, so that the workspace never counts as unchanged.
+	RemoteWorkspace bool
+}
+
+// Unattended returns the settings for a loop that nobody watches, which the
+// command line and the MCP server start from.
+func Unattended() Config {
+	return Config{MaxRounds: 64, Retries: 2, TrimReports: true, StopWhenStalled: true}
+}
+
+// UnattendedMaxWait is the [engine.Limits.MaxWait] that goes with [Unattended].
+const UnattendedMaxWait = 12 * time.Hour
+
+// AgentsNeeded is the least [engine.Limits.MaxAgents] with which every round can
+// have all of its retries.
+func (c Config) AgentsNeeded() int {
+	const mostAgents = 1 << 30 // that an engine allows
+	return int(min(float64(c.WithDefaults().MaxRounds)*(1+float64(c.Retries)), mostAgents))
 }
 
 // WithDefaults returns c with its zero fields filled in.
@@ -45,7 +75,10 @@ type Request struct {
 	// MaxRounds, if set, must be from 1 to [Config.MaxRounds].
 	MaxRounds *int
 
-	// The rest are as in [engine.Request], and span the whole loop.
+	// From is how far earlier runs came. The loop goes on with the next round.
+	From Progress
+
+	// The rest are as in [engine.Request].
 	Parent      engine.Parent
 	ID          string
 	Route       string
@@ -53,47 +86,57 @@ type Request struct {
 	TokenBudget int64
 	OnEvent     func(engine.Event)
 	Log         engine.Log
-	// From is how far earlier runs have come.
-	From Progress
 }
 
-// Result is the outcome of a loop. If it completed, Value is Outcome as JSON.
-// Otherwise Outcome has no status, but may have the last good report.
+// Result is the outcome of a loop. If it completed, Value is Outcome as JSON, less
+// what it says of a failed check. Otherwise Outcome has no status, but may have the
+// last good report. The rounds of [Request.From] count as started and replayed.
 type Result struct {
 	engine.Result
 	Outcome Outcome
 }
 
 // Run plays the loop to its end and closes all that it started. The error is a
-// refusal: nothing ran, and no event was emitted.
+// refusal: nothing ran, and no event was emitted. In its events and failures, an
+// agent's Seq is its round.
 func Run(ctx context.Context, eng *engine.Engine, cfg Config, req Request) (Result, error) {
-	cfg = cfg.WithDefaults()
-	req.Objective = strings.TrimFunc(req.Objective, isSpace)
-	req.MaxRounds = cmp.Or(req.MaxRounds, &cfg.MaxRounds)
-	if req.ID == "" {
-		req.ID = engine.NewRunID()
+	var loop *Loop
+	started := make(chan *engine.Run, 1)
+	if listener := req.OnEvent; listener != nil {
+		req.OnEvent = func(e engine.Event) {
+			if e.Type == engine.EventEnd { // the script returns even if the loop has failed
+				res := loop.Result((<-started).Wait())
+				end := res.End()
+				end.RunID, end.Time, end.Status = e.RunID, e.Time, string(res.Outcome.Status)
+				e = end
+			}
+			e.Seq = roundOf(e.Label)
+			listener(e)
+		}
 	}
-	if err := admit(eng, cfg, req); err != nil {
+	loop, err := Prepare(eng, cfg, req)
+	if err != nil {
 		return Result{}, err
 	}
-	return newLoop(eng, cfg, req).run(ctx)
+	run, err := eng.Start(ctx, loop.Request)
+	if err != nil {
+		return Result{}, err
+	}
+	started <- run
+	run.Wait()
+	run.Close()
+	res := loop.Result(run.Wait())
+	res.Failures = slices.Clone(res.Failures)
+	for i := range res.Failures {
+		res.Failures[i].Seq = roundOf(res.Failures[i].Label)
+	}
+	return res, nil
 }
 
-func admit(eng *engine.Engine, cfg Config, req Request) error {
-	rounds, agents := *req.MaxRounds, cmp.Or(req.Limits.MaxAgents, eng.Limits().MaxAgents)
-	switch {
-	case cfg.MaxHandoffChars < 0 || cfg.VerifyTimeout < 0:
-		return engine.Errorf(engine.ErrInvalidArgument, "Ralph's handoff limit and check timeout cannot be negative")
-	case req.Objective == "":
-		return engine.Errorf(engine.ErrInvalidArgument, "the objective is empty; say what the loop should achieve")
-	case rounds < 1:
-		return engine.Errorf(engine.ErrInvalidArgument, "maxRounds is %d; it must be at least 1", rounds)
-	case rounds > cfg.MaxRounds:
-		return engine.Errorf(engine.ErrInvalidArgument, "maxRounds is %d; at most %d are allowed here", rounds, cfg.MaxRounds)
-	case rounds > agents:
-		return engine.Errorf(engine.ErrInvalidArgument, "maxRounds is %d, but a run may start only %d agents; ask for fewer rounds", rounds, agents)
-	}
-	return CheckProvider(eng, req.Route)
+// roundOf reads the round from an agent's label, and gives 0 if there is none.
+func roundOf(label string) (round int) {
+	_, _ = fmt.Sscanf(label, "Round %d", &round)
+	return round
 }
 
 // CheckProvider says why the provider on a route cannot play rounds, if it cannot.

@@ -2,8 +2,6 @@ package ralph
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -127,47 +125,6 @@ func TestCancellationIsAnError(t *testing.T) {
 	assert.Empty(t, res.Outcome.Status)
 }
 
-func TestResumeReplaysRoundsButNotChecks(t *testing.T) {
-	journal := newJournal()
-	first := hire(t, complete("early"), continuing("more"), "fail")
-	require.Error(t, first.play(t, Config{Verify: failing(1, "red")}, Request{Journal: journal}).Err)
-
-	second := hire(t, complete("done"))
-	res := second.play(t, Config{Verify: failing(1, "red")}, Request{Journal: journal})
-	assert.Equal(t, first.prompts[2:], second.prompts)
-	assert.Equal(t, []any{3, 2, true}, []any{res.AgentsStarted, res.AgentsReplayed, *res.Outcome.Verified})
-
-	res = hire(t).play(t, Config{Verify: failing(0, "")}, Request{Journal: journal})
-	assert.Equal(t, 1, res.AgentsStarted, "the check now passes at the first claim")
-}
-
-func TestALiveRoundMakesAllLaterOnesLive(t *testing.T) {
-	journal := newJournal()
-	hire(t, continuing("a"), complete("early"), complete("done")).play(t, Config{Verify: failing(1, "red")}, Request{Journal: journal})
-	journal.forget(0)
-
-	// Round 3 has the prompt that it had before, but follows other work.
-	res := hire(t, continuing("b"), complete("early"), complete("redone")).play(t, Config{Verify: failing(1, "red")}, Request{Journal: journal})
-	assert.Zero(t, res.AgentsReplayed)
-	assert.Equal(t, "redone", res.Outcome.Report.Summary)
-}
-
-type fullJournal struct {
-	*memoryJournal
-	appends int
-}
-
-func (j *fullJournal) Append(string, json.RawMessage) error {
-	j.appends++
-	return errors.New("disk full")
-}
-
-func TestAFailedJournalIsNotedOnceAndLeftAlone(t *testing.T) {
-	journal := &fullJournal{memoryJournal: newJournal()}
-	res := hire(t, complete("early"), complete("done")).play(t, Config{Verify: failing(1, "red")}, Request{Journal: journal})
-	assert.Equal(t, []any{Complete, 1, 1}, []any{res.Outcome.Status, journal.appends, len(res.Notes)})
-}
-
 func BenchmarkRounds(b *testing.B) {
 	for _, c := range []struct {
 		name, reply string
@@ -183,7 +140,7 @@ func BenchmarkRounds(b *testing.B) {
 				w.play(b, cfg, Request{MaxRounds: new(1)})
 				for b.Loop() {
 					w.prompts = nil
-					res := w.play(b, cfg, Request{Journal: newJournal(), OnEvent: func(engine.Event) {}})
+					res := w.play(b, cfg, Request{OnEvent: func(engine.Event) {}})
 					require.Equal(b, rounds, res.AgentsStarted, res.Err)
 				}
 				b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*rounds), "µs/round")

@@ -26,6 +26,18 @@ type Report struct {
 // String returns the report as JSON, the form in which it is handed on.
 func (r *Report) String() string { return string(r.json()) }
 
+// MarshalJSON keeps unpaired surrogates, which encoding/json would replace.
+func (r *Report) MarshalJSON() ([]byte, error) { return r.json(), nil }
+
+// UnmarshalJSON reads what MarshalJSON wrote.
+func (r *Report) UnmarshalJSON(data []byte) error {
+	read, err := parseReport(gjson.ParseBytes(data), false)
+	if err == nil {
+		*r = *read
+	}
+	return err
+}
+
 func (r *Report) json() []byte {
 	if r == nil {
 		return []byte("null")
@@ -52,27 +64,25 @@ func appendList(out []byte, list []string) []byte {
 // size is what counts against the handoff limit.
 func (r *Report) size() int { return chars.Len(r.String()) }
 
-// readReport repeats the script's checks, since nothing from a guest is trusted.
-func readReport(value gjson.Result, maxChars int) (*Report, error) {
-	if !hasExactly(value, "status", "summary", "evidence", "nextSteps", "blocker") {
-		return nil, errors.New("the report has the wrong keys")
-	}
-	valid := true
+// parseReport reads an object that has a report's keys and types.
+func parseReport(value gjson.Result, trim bool) (*Report, error) {
+	valid := hasExactly(value, "status", "summary", "evidence", "nextSteps", "blocker")
 	text := func(v gjson.Result) string {
 		if v.Type != gjson.String {
 			valid = false
 			return ""
 		}
-		s := wtf8.Unquote(v.Raw)
-		valid = valid && s == strings.TrimFunc(s, isSpace)
-		return s
+		if trim {
+			return trimSpace(wtf8.Unquote(v.Raw))
+		}
+		return wtf8.Unquote(v.Raw)
 	}
 	list := func(v gjson.Result) []string {
 		texts := []string{}
 		for _, entry := range v.Array() {
 			texts = append(texts, text(entry))
 		}
-		valid = valid && v.IsArray() && !slices.Contains(texts, "")
+		valid = valid && v.IsArray()
 		return texts
 	}
 	r := &Report{
@@ -82,13 +92,23 @@ func readReport(value gjson.Result, maxChars int) (*Report, error) {
 		NextSteps: list(value.Get("nextSteps")),
 		Blocker:   text(value.Get("blocker")),
 	}
-	if !valid || r.Summary == "" || !r.fitsStatus() {
-		return nil, errors.New("the report breaks the rules for its text or its status")
-	}
-	if size := r.size(); size > maxChars {
-		return nil, fmt.Errorf("the report has %d characters, and maxHandoffChars is %d", size, maxChars)
+	if !valid {
+		return nil, errors.New("the report has the wrong keys or types")
 	}
 	return r, nil
+}
+
+// check repeats the script's checks, for reports that come from a guest or a log.
+func (r *Report) check(maxChars int) error {
+	texts := slices.Concat([]string{r.Summary}, r.Evidence, r.NextSteps)
+	untidy := func(text string) bool { return text != trimSpace(text) }
+	if slices.Contains(texts, "") || slices.ContainsFunc(append(texts, r.Blocker), untidy) || !r.fitsStatus() {
+		return errors.New("the report breaks the rules for its text or its status")
+	}
+	if size := r.size(); size > maxChars {
+		return fmt.Errorf("the report has %d characters, and maxHandoffChars is %d", size, maxChars)
+	}
+	return nil
 }
 
 func (r *Report) fitsStatus() bool {
@@ -113,6 +133,8 @@ func hasExactly(object gjson.Result, keys ...string) bool {
 	return object.IsObject() && slices.Equal(found, keys)
 }
 
-// isSpace is the white space of JavaScript's trim, which unlike Go's takes in
-// the byte order mark and leaves out NEL.
-func isSpace(r rune) bool { return r == '\uFEFF' || r != '\u0085' && unicode.IsSpace(r) }
+// trimSpace is JavaScript's trim, which unlike Go's takes in the byte order mark
+// and leaves out NEL.
+func trimSpace(text string) string {
+	return strings.TrimFunc(text, func(r rune) bool { return r == '\uFEFF' || r != '\u0085' && unicode.IsSpace(r) })
+}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/tidwall/gjson"
 	"pgregory.net/rapid"
 
 	"github.com/corral-run/corral/engine"
@@ -31,7 +30,7 @@ func TestBothSidesJudgeReportsAlike(t *testing.T) {
 
 		w.replies, w.prompts = []string{report.String()}, nil
 		res := w.play(t, Config{MaxRounds: 1, MaxHandoffChars: limit}, Request{})
-		if _, err := readReport(gjson.Parse(report.String()), limit); err != nil {
+		if report.check(limit) != nil {
 			require.ErrorIs(rt, res.Err, engine.ErrAgentResult)
 		} else {
 			require.NoError(rt, res.Err)
@@ -41,7 +40,7 @@ func TestBothSidesJudgeReportsAlike(t *testing.T) {
 }
 
 func TestGoDistrustsTheScriptsValue(t *testing.T) {
-	s := stretch{firstRound: 1, maxRounds: 3, maxHandoffChars: 200}
+	s := input{shape: shape{MaxRounds: 3, MaxHandoffChars: 200}}
 	value := func(status string, rounds int, report string) string {
 		return fmt.Sprintf(`{"status":%q,"roundsStarted":%d,"report":%s,"problem":""}`, status, rounds, report)
 	}
@@ -61,6 +60,7 @@ func TestGoDistrustsTheScriptsValue(t *testing.T) {
 		value("complete", 2, complete(strings.Repeat("x", 200))),
 		value("continue", 2, continuing("x")),
 		value("budget-limited", 2, continuing("x")),
+		value("stalled", 2, continuing("x")),
 	} {
 		_, err := s.readEnding([]byte(bad), 2)
 		assert.Error(t, err, bad)

@@ -3,13 +3,18 @@ package ralph
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/chars"
+	"github.com/corral-run/corral/internal/jsontext"
 )
 
 // A Check judges the parent's workspace once a worker claims to have finished.
@@ -18,45 +23,77 @@ import (
 // ctx ends. A panic fails the loop.
 type Check func(ctx context.Context, parent engine.Parent) error
 
+// ErrCannotRun marks the error of a [Check] that judged nothing, because it could
+// not be run at all. See [Config.StopWhenStalled].
+var ErrCannotRun = errors.New("the check cannot be run")
+
 var errCheckPanicked = errors.New("the host's check panicked")
 
-// verify runs the check. The failure is empty if it passed; an error ends the loop.
-func (l *loop) verify(ctx context.Context) (failure string, err error) {
-	round := l.res.AgentsStarted
-	l.events.log(fmt.Sprintf("Checking the claim of round %d", round))
-	err = l.runCheck(ctx)
-	switch {
-	case ctx.Err() != nil:
-		return "", engine.Errorf(engine.ErrCancelled, "round %d: cancelled during the check: %w", round, context.Cause(ctx))
-	case errors.Is(err, errCheckPanicked):
-		return "", engine.Errorf(engine.ErrAgentResult, "round %d: %w", round, err)
-	case err == nil:
-		l.events.log("The check passed")
-		return "", nil
-	}
-	failure = cmp.Or(strings.TrimSpace(strings.ToValidUTF8(err.Error(), "\uFFFD")), "no reason was given")
-	firstLine, _, _ := strings.Cut(failure, "\n")
-	l.events.log("The check failed: " + chars.Cut(firstLine, 200, "…"))
-	return failure, nil
+// verdict is the Verdict of loop.js.
+type verdict struct {
+	Status   string `json:"status"`
+	Headline string `json:"headline"`
+	Failure  string `json:"failure"`
+	Crowded  bool   `json:"crowded"`
 }
 
-// runCheck calls the check, and abandons it if it outstays its time and the grace.
-func (l *loop) runCheck(ctx context.Context) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, l.cfg.VerifyTimeout, fmt.Errorf("it did not finish within %v", l.cfg.VerifyTimeout))
+// The statuses of a verdict.
+const (
+	checkPassed    = "passed"
+	checkFailed    = "failed"
+	checkCannotRun = "cannot-run"
+	checkPanicked  = "panicked"
+)
+
+// A verifier gives the script the host's check.
+type verifier struct {
+	cfg   Config
+	grace time.Duration
+}
+
+// function declares the check read-only, so that one that a crash cut short is run
+// again. It keeps its own time, since what a slow check printed is worth waiting for.
+func (v verifier) function() engine.Function {
+	return engine.Function{Name: "check", Run: v.judge, ReadOnly: true, Timeout: math.MaxInt64}
+}
+
+func (v verifier) judge(ctx context.Context, call engine.Call, input json.RawMessage) (json.RawMessage, error) {
+	err := v.run(ctx, call)
+	out := verdict{Status: checkFailed}
+	switch {
+	case ctx.Err() != nil: // a verdict would be recorded, and believed after a restart
+		return nil, ctx.Err()
+	case err == nil:
+		return jsontext.Marshal(verdict{Status: checkPassed, Headline: "The check passed"}), nil
+	case errors.Is(err, errCheckPanicked):
+		out.Status = checkPanicked
+	case errors.Is(err, ErrCannotRun):
+		out.Status = checkCannotRun
+	}
+	failure := cmp.Or(strings.TrimSpace(strings.ToValidUTF8(err.Error(), "\uFFFD")), "no reason was given")
+	firstLine, _, _ := strings.Cut(failure, "\n")
+	out.Headline = "The check failed: " + chars.Cut(firstLine, 200, "…")
+	out.Failure, out.Crowded = handoff(int(gjson.GetBytes(input, "reportChars").Int()), failure, v.cfg.MaxHandoffChars)
+	return jsontext.Marshal(out), nil
+}
+
+// run calls the check, and abandons it if it outstays its time and the grace.
+func (v verifier) run(ctx context.Context, call engine.Call) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, v.cfg.VerifyTimeout, fmt.Errorf("it did not finish within %v", v.cfg.VerifyTimeout))
 	defer cancel()
-	verdict := make(chan error, 1)
+	done := make(chan error, 1)
 	go func() {
 		err := errCheckPanicked
 		defer func() {
 			if p := recover(); p != nil {
-				l.cfg.Logger.Error("check panicked", "run", l.req.ID, "panic", p)
+				v.cfg.Logger.Error("check panicked", "run", call.RunID, "panic", p)
 			}
-			verdict <- err
+			done <- err
 		}()
-		err = l.cfg.Verify(ctx, l.req.Parent)
+		err = v.cfg.Verify(ctx, call.Parent)
 	}()
 	select {
-	case err := <-verdict:
+	case err := <-done:
 		if ctx.Err() == nil {
 			return err
 		}
@@ -64,9 +101,9 @@ func (l *loop) runCheck(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	select {
-	case err := <-verdict:
+	case err := <-done:
 		return cmp.Or(err, context.Cause(ctx)) // too late to pass
-	case <-time.After(l.grace()):
+	case <-time.After(v.grace):
 		return context.Cause(ctx)
 	}
 }
@@ -74,12 +111,12 @@ func (l *loop) runCheck(ctx context.Context) error {
 // handoff fits a disproved report and the check's failure into the limit
 // together. A report is never cut: one that would leave the failure less than a
 // quarter of the room is left out.
-func handoff(report *Report, failure string, limit int) (*Report, string) {
-	room := limit - report.size()
+func handoff(reportChars int, failure string, limit int) (told string, crowded bool) {
+	room := limit - reportChars
 	if room < min(chars.Len(failure), limit/4) {
-		report, room = nil, limit
+		room, crowded = limit, true
 	}
-	return report, shorten(failure, room)
+	return shorten(failure, room), crowded
 }
 
 // shorten drops the middle of a long text, keeping more of the end, where

@@ -64,7 +64,7 @@ func TestFailuresAndTheBudgetSpanChecks(t *testing.T) {
 
 	res = hire(t, complete("a"), complete("b"), complete("c")).play(t, Config{Verify: failing(9, "red")}, Request{TokenBudget: 25})
 	assert.ErrorIs(t, res.Err, engine.ErrTokenBudget)
-	assert.ErrorContains(t, res.Err, "round 3: the loop has used 30 tokens of its budget of 25")
+	assert.ErrorContains(t, res.Err, "round 3: the agents have used 30 tokens, and the budget is 25")
 }
 
 func TestChecksThatMisbehave(t *testing.T) {
@@ -103,15 +103,15 @@ func TestTheHandoffStaysWithinItsLimit(t *testing.T) {
 		report := &Report{Summary: strings.Repeat("s", rapid.IntRange(0, 300).Draw(t, "summary"))}
 		limit := report.size() + rapid.IntRange(0, 300).Draw(t, "room")
 		failure := "A" + strings.Repeat("😀", rapid.IntRange(0, 500).Draw(t, "failure")) + "Z"
-		kept, told := handoff(report, failure, limit)
+		told, crowded := handoff(report.size(), failure, limit)
 		size := chars.Len(told)
-		if kept != nil {
-			size += kept.size()
+		if !crowded {
+			size += report.size()
 		}
 		assert.LessOrEqual(t, size, limit)
 		assert.True(t, strings.HasSuffix(told, "Z"))
 		if report.size()+chars.Len(failure) <= limit {
-			assert.Equal(t, []any{report, failure}, []any{kept, told})
+			assert.Equal(t, []any{false, failure}, []any{crowded, told})
 		}
 	})
 }
