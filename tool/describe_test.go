@@ -19,7 +19,7 @@ import (
 
 func TestDescriptionsFollowTheDeployment(t *testing.T) {
 	cfg := tooltest.New(t).Config
-	cfg.Runner.Journals = nil
+	cfg.Runner.Runs = nil
 	plain := tool.Workflow(cfg)
 	assert.Equal(t, `["args","meta","script","tokenBudget"]`, gjson.GetBytes(plain.InputSchema, "properties.@keys").Raw)
 	assert.Contains(t, plain.Description, "At most 16 agents run at once (the rest queue), and 1000 in all")

@@ -5,7 +5,7 @@ import (
 	"context"
 	"math"
 
-	"github.com/corral-run/corral/ralph"
+	"github.com/corral-run/corral/runs"
 )
 
 // Ralph returns the tool that runs the Ralph loop on an objective of the model's.
@@ -27,18 +27,15 @@ func (c Config) runRalph(ctx context.Context, call Call) (Finished, error) {
 	if err != nil {
 		return Finished{}, err
 	}
-	req := ralph.Request{
-		Objective: in.text("objective"), TokenBudget: in.budget(c.TokenBudget),
-		Parent: c.Parent, Route: c.Route, Limits: c.Limits, OnEvent: call.OnEvent,
-	}
+	req := c.request(&runs.Loop{Objective: in.text("objective")})
+	req.TokenBudget, req.ResumeFrom, req.OnEvent, req.Nested = in.budget(c.TokenBudget), in.text("resumeFromRunId"), call.OnEvent, call.Nested
 	if rounds := in.count("maxRounds"); rounds > 0 {
-		req.MaxRounds = new(int(min(rounds, math.MaxInt)))
+		req.Loop.MaxRounds = new(int(min(rounds, math.MaxInt)))
 	}
-	opts := RunOptions{ResumeFrom: in.text("resumeFromRunId"), Nested: call.Nested}
 	if err := in.err(); err != nil {
 		return Finished{}, err
 	}
-	fin, err := c.Runner.Ralph(ctx, c.Ralph, req, opts)
+	fin, err := c.Runner.run(ctx, req)
 	if unknown := in.unknown(); unknown != "" { // the reference's tool accepts them too
 		fin.Notes = append(fin.Notes, "These unknown arguments had no effect: "+unknown)
 	}

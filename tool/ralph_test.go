@@ -7,12 +7,10 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/chars"
 	"github.com/corral-run/corral/tool"
-	"github.com/corral-run/corral/tool/audit"
 	"github.com/corral-run/corral/tool/internal/tooltest"
 )
 
@@ -48,10 +46,9 @@ func TestRalphIsOneRunInTheRecordAndTheJournal(t *testing.T) {
 	assert.Contains(t, value(t, first), `"budget-limited"`)
 	assert.Contains(t, first.Text, "red red")
 	assert.Equal(t, 16_384, chars.Len(first.Text))
-	records, err := h.Audit.Records("", first.Run.RunID)
-	require.NoError(t, err)
+	records := h.Records(t, first.Run.RunID)
 	assert.Len(t, records, 8)
-	assert.Equal(t, "budget-limited", audit.Summarize(records).Status)
+	assert.Equal(t, "budget-limited", records[len(records)-1].Status)
 
 	second := ralph(t, h.Config, `{"objective":"ship","maxRounds":3,`+resumeFrom(first)+`}`)
 	assert.Equal(t, value(t, first), value(t, second))

@@ -7,13 +7,14 @@
 package tool
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"time"
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/ralph"
+	"github.com/corral-run/corral/runs"
 )
 
 // Tool is one thing that a model can call.
@@ -64,6 +65,8 @@ type Config struct {
 	TokenBudget int64
 	// Timeout, if positive, cancels a run that lasts longer.
 	Timeout time.Duration
+	// Host is stored with each run, as [runs.Request.Host]. No model sees it.
+	Host json.RawMessage
 
 	// Dialect is the one that the workflow tool teaches and runs.
 	Dialect engine.Dialect
@@ -94,14 +97,52 @@ func (c Config) Validate() error {
 	return err
 }
 
+// Prepare gives a request, such as a stored one, this configuration's functions
+// and settings in place of its own. A budget or a cap on agents or rounds stays
+// only if it is lower. It reports false, and changes nothing, if the request is
+// of another tenant or directory. It can serve as [runs.Config.Prepare].
+func (c Config) Prepare(req *runs.Request) bool {
+	if !c.owns(req.Parent) {
+		return false
+	}
+	req.Parent, req.Route, req.Limits, req.Timeout, req.Host = c.Parent, c.Route, c.Limits, c.Timeout, c.Host
+	if c.TokenBudget > 0 {
+		req.TokenBudget = min(cmp.Or(max(req.TokenBudget, 0), c.TokenBudget), c.TokenBudget)
+	}
+	req.MaxAgents = atMost(req.MaxAgents, cmp.Or(c.Limits.MaxAgents, c.Runner.Engine.Limits().MaxAgents))
+	if req.Loop == nil {
+		req.Workflows = c.Workflows
+		return true
+	}
+	req.Loop.Config = c.Ralph
+	req.Loop.Config.Logger = cmp.Or(c.Ralph.Logger, c.Runner.Logger)
+	req.Loop.MaxRounds = atMost(req.Loop.MaxRounds, c.Ralph.WithDefaults().MaxRounds)
+	return true
+}
+
+// owns needs the directory as well as the tenant, since one person's servers
+// for different projects share a store.
+func (c Config) owns(parent engine.Parent) bool {
+	return parent.Tenant == c.Parent.Tenant && parent.Dir == c.Parent.Dir
+}
+
+func atMost(n *int, most int) *int {
+	if n == nil {
+		return nil
+	}
+	return new(min(*n, most))
+}
+
+// request returns a new request with the host's settings, for a loop if one is given.
+func (c Config) request(loop *runs.Loop) runs.Request {
+	req := runs.Request{Request: engine.Request{Parent: c.Parent}, Loop: loop}
+	c.Prepare(&req)
+	return req
+}
+
 // caller makes a tool's Call out of the function that reads the input and runs it.
 func (c Config) caller(maxChars int, run func(context.Context, Call) (Finished, error)) func(context.Context, Call) Result {
 	return func(ctx context.Context, call Call) Result {
-		if c.Timeout > 0 {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeoutCause(ctx, c.Timeout, fmt.Errorf("the run took longer than %v", c.Timeout))
-			defer cancel()
-		}
 		var res Result
 		if fin, err := run(ctx, call); err != nil {
 			res = Refused(err)

@@ -33,11 +33,8 @@ func (c Config) runWorkflow(ctx context.Context, call Call) (Finished, error) {
 		return Finished{}, err
 	}
 	script, name, meta, args := in.text("script"), in.text("name"), in.data("meta"), in.data("args")
-	req := engine.Request{
-		TokenBudget: in.budget(c.TokenBudget),
-		Parent:      c.Parent, Route: c.Route, Limits: c.Limits, Workflows: c.Workflows, OnEvent: call.OnEvent,
-	}
-	opts := RunOptions{ResumeFrom: in.text("resumeFromRunId"), Nested: call.Nested}
+	req := c.request(nil)
+	req.TokenBudget, req.ResumeFrom, req.OnEvent, req.Nested = in.budget(c.TokenBudget), in.text("resumeFromRunId"), call.OnEvent, call.Nested
 	switch {
 	case name != "" && c.Workflows == nil:
 		in.complain("there are no saved workflows here, so give script and not name (a workflow's name goes in meta)")
@@ -74,7 +71,7 @@ func (c Config) runWorkflow(ctx context.Context, call Call) (Finished, error) {
 		return Finished{}, err
 	}
 	req.Meta, req.Script, req.Dialect = w.Meta, w.Script, w.Dialect
-	return c.Runner.Workflow(ctx, req, opts)
+	return c.Runner.run(ctx, req)
 }
 
 func (c Config) saved(ctx context.Context, name string) (engine.Workflow, error) {

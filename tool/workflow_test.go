@@ -88,7 +88,7 @@ func TestRefusalsSayWhatIsWrongAndKeepNothing(t *testing.T) {
 		assert.Nil(t, res.Structured)
 		assert.Contains(t, res.Text, c.want)
 	}
-	assert.Empty(t, filesIn(t, h.Dir))
+	assert.Empty(t, h.List(t, ""))
 }
 
 func TestFailedAgentsAndNotesSurviveTheCut(t *testing.T) {
@@ -138,7 +138,7 @@ func TestTheHostsBoundsHold(t *testing.T) {
 	cfg.Timeout = 20 * time.Millisecond
 	res = workflow(t, cfg, input("await agent('wait')"))
 	assert.True(t, res.IsError)
-	assert.Regexp(t, "(?s)was cancelled.*longer than 20ms", res.Text)
+	assert.Regexp(t, "(?s)was cancelled.*timeout of 20ms", res.Text)
 }
 
 func TestTheClaudeCodeDialect(t *testing.T) {
@@ -168,7 +168,7 @@ func FuzzInput(f *testing.F) {
 	f.Add([]byte(input("return args", `"args":"{\"a\":\"\ud800\"}"`)))
 	f.Add([]byte(`{"objective":"x","maxRounds":1e0,"tokenBudget":11}`))
 	cfg := tooltest.New(f).Config
-	cfg.Runner.Audit, cfg.Runner.Journals, cfg.Timeout = nil, nil, 100*time.Millisecond
+	cfg.Runner.Runs, cfg.Timeout = nil, 100*time.Millisecond
 	tools := []tool.Tool{tool.Workflow(cfg), tool.Ralph(cfg)}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, each := range tools {

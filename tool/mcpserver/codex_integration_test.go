@@ -35,7 +35,7 @@ func modelSays(text string) http.HandlerFunc {
 // TestCodexSetupOfTheDocs has codex exec call the built command, whose agents are Codex too.
 func TestCodexSetupOfTheDocs(t *testing.T) {
 	installed, inside := isolated.Run(t, func(dir string) {
-		isolated.NPMInstall(t, dir, "@openai/codex@0.169.0")
+		isolated.NPMInstall(t, dir, "@openai/codex@0.177.4")
 		buildCorral(t, isolated.Bin(dir, ""))
 	})
 	if !inside {

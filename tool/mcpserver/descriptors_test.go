@@ -120,7 +120,7 @@ func callsLeaveDescriptorsForOtherTenants(t *testing.T) {
 }
 
 func agentsLeaveDescriptorsForOtherTenants(t *testing.T) {
-	h := tooltest.New(t)
+	var h *tooltest.Host
 	var asked atomic.Int64
 	reserving := engine.ProviderFunc(func(ctx context.Context, req engine.AgentRequest) (engine.AgentResult, error) {
 		asked.Add(1)
@@ -132,7 +132,7 @@ func agentsLeaveDescriptorsForOtherTenants(t *testing.T) {
 		child, _ := h.Start(ctx, req)
 		return child.Wait()
 	})
-	useEngine(t, h, engine.Config{Providers: map[string]engine.Provider{"host": reserving}, Limits: engine.Limits{MaxConcurrent: 100}})
+	h = tooltest.NewWith(t, engine.Config{Providers: map[string]engine.Provider{"host": reserving}, Limits: engine.Limits{MaxConcurrent: 100}})
 	s := serveHost(t, h, HTTPConfig{})
 	many := s.post(s.session("north"), runOf(1, "return (await parallel(Array(100).fill(() => agent('wait')))).filter(Boolean).length"))
 	require.Eventually(t, func() bool { return asked.Load() == 100 }, time.Minute, time.Millisecond)

@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
-	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/runs"
 	"github.com/corral-run/corral/tool/internal/tooltest"
 )
 
@@ -196,7 +196,7 @@ func TestWaysToCancelOverHTTP(t *testing.T) {
 			stream := s.post(session, runOf(1, "await agent('wait')"))
 			s.AwaitWaiting(t, 1)
 			cancel(s, session, stream)
-			assert.Equal(t, engine.Cancelled, s.AwaitEnd(t, "north"))
+			assert.Equal(t, runs.Cancelled, s.AwaitEnd(t, "north"))
 		})
 	}
 }
@@ -230,7 +230,7 @@ func TestTheSessionlessProtocol(t *testing.T) {
 	s.AwaitWaiting(t, 1)
 	cancel()
 	calling.Wait()
-	assert.Equal(t, engine.Cancelled, s.AwaitEnd(t, "north"))
+	assert.Equal(t, runs.Cancelled, s.AwaitEnd(t, "north"))
 }
 
 func TestSessionsAreBounded(t *testing.T) {
@@ -277,7 +277,7 @@ func TestTimeoutsCutSlowClientsButNotLongRuns(t *testing.T) {
 
 	// More than the sockets will hold, and never read.
 	s.post(s.session("north"), runOf(1, "return 'x'.repeat(4e6)"))
-	assert.Equal(t, engine.Completed, s.AwaitEnd(t, "north"))
+	assert.Equal(t, runs.Completed, s.AwaitEnd(t, "north"))
 	assert.Equal(t, "1", s.result(s.post(s.session("north"), runOf(1, "return 1"))).Get("structuredContent.result").Raw)
 
 	assert.Contains(t, s.read(sender), "400 Bad Request")

@@ -26,18 +26,7 @@ const (
 
 // withRoomForTwoResults returns a host whose tenants are refused once three are unread.
 func withRoomForTwoResults(t *testing.T) *tooltest.Host {
-	h := tooltest.New(t)
-	useEngine(t, h, engine.Config{
-		Providers: map[string]engine.Provider{"host": h}, Limits: engine.Limits{OutputBytes: 9e6}, TenantQuota: engine.Quota{Memory: 48e6},
-	})
-	return h
-}
-
-func useEngine(t *testing.T, h *tooltest.Host, cfg engine.Config) {
-	eng, err := engine.New(cfg)
-	require.NoError(t, err)
-	t.Cleanup(eng.Close)
-	h.Engine, h.Config.Runner.Engine = eng, eng
+	return tooltest.NewWith(t, engine.Config{Limits: engine.Limits{OutputBytes: 9e6}, TenantQuota: engine.Quota{Memory: 48e6}})
 }
 
 // awaitUnread waits until a tenant is charged for so many large results, and for no run.

@@ -20,6 +20,7 @@ import (
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/ralph"
+	"github.com/corral-run/corral/runs"
 	"github.com/corral-run/corral/tool"
 	"github.com/corral-run/corral/tool/internal/tooltest"
 )
@@ -227,7 +228,7 @@ func TestWaysToCancelOverStdio(t *testing.T) {
 		c.awaitProgress("spinning")
 		cancel(c)
 		assert.Regexp(t, "(?s)resumeFromRunId.*"+want.Error(), c.answer().Get("result.content.0.text").Str)
-		assert.Equal(t, engine.Cancelled, h.AwaitEnd(t, ""))
+		assert.Equal(t, runs.Cancelled, h.AwaitEnd(t, ""))
 		c.stop()
 		assert.NoError(t, c.served())
 	}
@@ -240,14 +241,14 @@ func TestABrokenOutputCancels(t *testing.T) {
 	h.AwaitWaiting(t, 1)
 	require.NoError(t, c.answers.Close())
 	assert.Error(t, c.served())
-	assert.Equal(t, engine.Cancelled, h.AwaitEnd(t, ""))
+	assert.Equal(t, runs.Cancelled, h.AwaitEnd(t, ""))
 }
 
 func TestAClientThatStopsReadingHoldsUpNeitherRunNorExit(t *testing.T) {
 	h := tooltest.New(t)
 	c := servePipes(t, h.Config, Options{})
 	c.send(runOf(1, "for (let i = 0; i < 3000; i++) log('x'.repeat(200)); return 'x'.repeat(200000)"))
-	assert.Equal(t, engine.Completed, h.AwaitEnd(t, ""))
+	assert.Equal(t, runs.Completed, h.AwaitEnd(t, ""))
 	assert.Zero(t, h.Engine.Stats().Runs)
 	c.stop()
 	assert.NoError(t, c.served())

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -13,7 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/engine/journal"
+	"github.com/corral-run/corral/runs"
+	"github.com/corral-run/corral/runs/sqlite"
 	"github.com/corral-run/corral/tool"
 	"github.com/corral-run/corral/tool/audit"
 )
@@ -21,7 +23,7 @@ import (
 // Report is what every agent with a schema answers.
 const Report = `{"status":"complete","summary":"done","evidence":["tests pass"],"nextSteps":[],"blocker":""}`
 
-// A Host has an engine, an audit store and journals. It is also the engine's
+// A Host has an engine and a store. It is also the engine's
 // provider, whose agents each use ten tokens and echo their prompts, except:
 //
 //	fail TEXT   fails with the message TEXT
@@ -31,27 +33,63 @@ const Report = `{"status":"complete","summary":"done","evidence":["tests pass"],
 type Host struct {
 	Config  tool.Config
 	Engine  *engine.Engine
-	Audit   *audit.Store
-	Dir     string // of the audit store and the journals
+	Runs    *runs.Manager
+	Store   *sqlite.Store
+	Dir     string // of the store
 	Release chan struct{}
 	// Started counts live agents, and Waiting those that now wait.
 	Started, Waiting atomic.Int64
 }
 
 // New returns a host that lasts as long as the test.
-func New(t testing.TB) *Host {
+func New(t testing.TB) *Host { return NewWith(t, engine.Config{}) }
+
+// NewWith is [New] for an engine with other settings.
+func NewWith(t testing.TB, cfg engine.Config) *Host {
 	h := &Host{Dir: t.TempDir(), Release: make(chan struct{})}
-	logger := slog.New(slog.DiscardHandler)
+	cfg.Logger = slog.New(slog.DiscardHandler)
+	if cfg.Providers == nil {
+		cfg.Providers = map[string]engine.Provider{"host": h}
+	}
 	var err error
-	h.Engine, err = engine.New(engine.Config{Providers: map[string]engine.Provider{"host": h}, Logger: logger})
+	h.Engine, err = engine.New(cfg)
 	require.NoError(t, err)
 	t.Cleanup(h.Engine.Close)
-	h.Audit = audit.NewStore(h.Dir + "/runs")
-	h.Config = tool.Config{
-		Runner: tool.Runner{Engine: h.Engine, Audit: h.Audit, Journals: journal.NewStore(h.Dir+"/journals", journal.Options{}), Logger: logger},
-		Parent: engine.Parent{ID: "test"},
-	}
+	h.Config = tool.Config{Runner: tool.Runner{Engine: h.Engine, Logger: cfg.Logger}, Parent: engine.Parent{ID: "test"}}
+	h.open(t)
 	return h
+}
+
+func (h *Host) open(t testing.TB) {
+	store, err := sqlite.Open(filepath.Join(h.Dir, "runs.db"))
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = store.Close() })
+	h.Store, h.Runs = store, runs.New(h.Engine, runs.Config{Store: store, Logger: h.Config.Runner.Logger})
+	t.Cleanup(h.Runs.Close)
+	h.Config.Runner.Runs = h.Runs
+}
+
+// Restart leaves the live runs interrupted, and opens the store afresh.
+func (h *Host) Restart(t testing.TB) {
+	h.Runs.Close()
+	require.NoError(t, h.Store.Close())
+	h.open(t)
+}
+
+// Records returns the audit record of a run.
+func (h *Host) Records(t testing.TB, id string) []audit.Record {
+	t.Helper()
+	run, err := h.Runs.Get(t.Context(), h.Config.Parent.Tenant, id, false)
+	require.NoError(t, err)
+	return run.Records
+}
+
+// List returns a tenant's latest runs.
+func (h *Host) List(t testing.TB, tenant string) []runs.Summary {
+	t.Helper()
+	latest, _, err := h.Runs.List(t.Context(), tenant, runs.ListOptions{})
+	require.NoError(t, err)
+	return latest
 }
 
 // Capabilities implements [engine.Provider].
@@ -95,15 +133,13 @@ func (h *Host) AwaitWaiting(t testing.TB, n int64) {
 	require.Eventually(t, func() bool { return h.Waiting.Load() == n }, time.Minute, time.Millisecond)
 }
 
-// AwaitEnd waits until the tenant's latest run has ended, and says how.
-func (h *Host) AwaitEnd(t testing.TB, tenant string) engine.StopReason {
+// AwaitEnd waits until the tenant's latest run is no longer live, and returns its state.
+func (h *Host) AwaitEnd(t testing.TB, tenant string) runs.State {
 	t.Helper()
-	var runs []audit.Summary
-	require.Eventually(t, func() bool {
-		runs, _, _ = h.Audit.List(tenant, 0)
-		return len(runs) > 0 && runs[0].StopReason != ""
-	}, time.Minute, time.Millisecond)
-	return runs[0].StopReason
+	require.Eventually(t, func() bool { return len(h.List(t, tenant)) > 0 }, time.Minute, time.Millisecond)
+	fin, err := h.Runs.Wait(t.Context(), tenant, h.List(t, tenant)[0].RunID)
+	require.NoError(t, err)
+	return fin.State()
 }
 
 // Input is the workflow tool's input for a script, with more members as JSON text.
