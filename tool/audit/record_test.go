@@ -1,9 +1,12 @@
 package audit
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -64,11 +67,7 @@ func record(sink Sink, tenant, runID string, agents int) {
 		emit(engine.Event{Type: engine.EventLog, Message: "SECRET"})
 		emit(engine.Event{Type: engine.EventAgentEnd, Seq: seq, Outcome: engine.OutcomeFailed, Message: "SECRET"})
 	}
-	emit(engine.Event{Type: engine.EventEnd})
-	rec.Finish(engine.Result{
-		StopReason: engine.Errored, AgentsStarted: agents, Value: []byte(`"SECRET"`),
-		Err: engine.Errorf(engine.ErrScript, "SECRET"), Notes: []string{"SECRET"},
-	}, "")
+	emit(engine.Event{Type: engine.EventEnd, StopReason: engine.Errored, Code: engine.ErrScript, AgentsStarted: agents, Message: "SECRET"})
 }
 
 func TestRecordsHoldNoContentAndBoundedNames(t *testing.T) {
@@ -105,12 +104,18 @@ func TestAFailedAppendLeavesAValidPrefix(t *testing.T) {
 	}
 }
 
-func TestRunEndWaitsForASlowListener(t *testing.T) {
-	var got []Record
-	rec := NewRecorder(SinkFunc(func(r Record) error { got = append(got, r); return nil }), slog.Default(), engine.Parent{}, "")
-	rec.Finish(engine.Result{StopReason: engine.Completed}, "blocked")
-	rec.OnEvent(engine.Event{Type: engine.EventStart, RunID: "r", Meta: &engine.Meta{}})
-	rec.OnEvent(engine.Event{Type: engine.EventEnd, RunID: "r"})
-	require.NoError(t, Validate(got))
-	assert.Equal(t, "blocked", Summarize(got).Status)
+func TestTheSampleOfFormat1IsWhatIsWritten(t *testing.T) {
+	sample, err := os.ReadFile("testdata/v1.jsonl")
+	require.NoError(t, err)
+	var records []Record
+	for line := range bytes.Lines(sample) {
+		var r Record
+		require.NoError(t, json.Unmarshal(line, &r))
+		again, err := json.Marshal(r)
+		require.NoError(t, err)
+		assert.JSONEq(t, string(line), string(again))
+		records = append(records, r)
+	}
+	require.NotEmpty(t, records)
+	assert.NoError(t, Validate(records))
 }
