@@ -2,31 +2,65 @@ package sqlite
 
 import (
 	"context"
+	"database/sql"
+	"errors"
+	"io/fs"
+	"slices"
 	"sync"
+	"time"
 )
 
 // A committer puts the writes of many runs in one transaction. Whoever finds it
 // idle commits all that has queued up, and then hands that job to the next in line.
 type committer struct {
-	store *Store
-
 	mu    sync.Mutex
 	queue []*write
 	busy  bool
+
+	using   sync.Mutex // is held by whoever uses the rest
+	conn    *sql.Conn  // nil once it is closed
+	session session
+	deleted bool // the files still hold something that was deleted
 }
 
-// A change makes one write. It refuses, if it must, before it has changed
-// anything: that leaves the rest of the transaction to go on, where an error undoes it all.
+// A change makes one write, and may be asked to make it again. It refuses, if it must, before it
+// has changed anything: that leaves the rest of the transaction to go on, where an error undoes it all.
 type change func(session) (refusal, err error)
 
 type write struct {
 	change change
+	synced bool
 	err    error
 	turn   chan bool // gets true if it is to commit, and false once another has
 }
 
-func (c *committer) do(change change) error {
-	w := &write{change: change, turn: make(chan bool, 1)}
+func (c *committer) connect(s *Store) (err error) {
+	ctx := context.Background() // no one writer's context may undo the others' writes
+	c.conn, err = s.db.Conn(ctx)
+	c.session = session{s, ctx, &statements{on: c.conn}}
+	return err
+}
+
+func (c *committer) close() error {
+	c.using.Lock()
+	defer c.using.Unlock()
+	conn := c.conn
+	if c.conn = nil; conn == nil {
+		return nil
+	}
+	return conn.Close()
+}
+
+// do commits a change so that it survives the death of the process.
+func (c *committer) do(change change) error { return c.await(&write{change: change}) }
+
+// doSynced commits a change so that it also survives a power cut.
+func (c *committer) doSynced(change change) error {
+	return c.await(&write{change: change, synced: true})
+}
+
+func (c *committer) await(w *write) error {
+	w.turn = make(chan bool, 1)
 	c.mu.Lock()
 	c.queue = append(c.queue, w)
 	waits := c.busy
@@ -40,7 +74,7 @@ func (c *committer) do(change change) error {
 	batch := c.queue
 	c.queue = nil
 	c.mu.Unlock()
-	err := explain(c.transact(batch))
+	c.settle(batch)
 
 	c.mu.Lock()
 	if c.busy = len(c.queue) > 0; c.busy {
@@ -48,26 +82,67 @@ func (c *committer) do(change change) error {
 	}
 	c.mu.Unlock()
 	for _, other := range batch {
-		if err != nil {
-			other.err = err
-		}
 		other.turn <- false
 	}
 	return w.err
 }
 
-func (c *committer) transact(batch []*write) error {
-	// No one writer's context may undo the others' writes.
-	s := session{Store: c.store, ctx: context.Background()}
-	var err error
-	if s.tx, err = s.db.Begin(); err != nil {
-		return err
-	}
-	defer s.tx.Rollback() //nolint:errcheck // it does nothing after a commit
-	for _, w := range batch {
-		if w.err, err = w.change(s); err != nil {
-			return err
+// settle commits the writes that can be, and gives the others their errors.
+func (c *committer) settle(batch []*write) {
+	err := explain(c.transact(batch))
+	for i := 0; i < len(batch) && err != nil; i++ {
+		// One write that is too large, or touches a damaged page, must not fail the rest.
+		if batch[i].err = err; len(batch) > 1 && !errors.Is(err, ErrLocked) {
+			c.settle(batch[i : i+1])
 		}
 	}
-	return s.tx.Commit()
+}
+
+func (c *committer) transact(batch []*write) (err error) {
+	c.using.Lock()
+	defer c.using.Unlock()
+	if c.conn == nil {
+		return fs.ErrClosed
+	}
+	if slices.ContainsFunc(batch, func(w *write) bool { return w.synced }) {
+		if err := c.pragma("synchronous(full)"); err != nil {
+			return err
+		}
+		defer c.pragma("synchronous(normal)") //nolint:errcheck // at worst, later commits are synced too
+	}
+	if err := c.session.exec(`BEGIN IMMEDIATE`); err != nil {
+		return err
+	}
+	for i := 0; i < len(batch) && err == nil; i++ {
+		batch[i].err, err = batch[i].change(c.session)
+	}
+	if err == nil {
+		err = c.session.exec(`COMMIT`)
+	}
+	if err != nil {
+		_ = c.session.exec(`ROLLBACK`) // after some errors SQLite has done it already
+	}
+	return err
+}
+
+// pragma is not prepared just once, because many take effect as they are prepared.
+func (c *committer) pragma(setting string) error {
+	_, err := c.conn.ExecContext(c.session.ctx, "PRAGMA "+setting)
+	return err
+}
+
+// scrub rids the files of what was deleted: until a checkpoint, the database and
+// its write-ahead log both have the old pages. That holds up all writers while
+// it waits for readers, so it soon gives up, and leaves it to the next pruning.
+func (c *committer) scrub() {
+	const patience = 200 * time.Millisecond
+	c.using.Lock()
+	defer c.using.Unlock()
+	if c.conn == nil || !c.deleted || c.pragma(waitForLocks(patience)) != nil {
+		return
+	}
+	defer c.pragma(waitForLocks(lockPatience)) //nolint:errcheck // it has just worked
+	var blocked bool
+	err := c.conn.QueryRowContext(c.session.ctx, `PRAGMA wal_checkpoint(truncate)`).Scan(&blocked, new(int), new(int))
+	c.deleted = blocked || err != nil
 }

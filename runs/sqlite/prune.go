@@ -1,7 +1,6 @@
 package sqlite
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"math"
@@ -11,42 +10,72 @@ import (
 	"github.com/corral-run/corral/runs"
 )
 
-// pruneBatch is how many runs one pruning looks at, so that it holds up no writer for long.
+// pruneBatch is how many runs one transaction prunes, so that it holds up no writer for long.
 const pruneBatch = 200
 
 // A holding is what one tenant has.
 type holding struct {
 	tenant string
-	runs   int
+	idle   int // runs whose journal has no live one
 	bytes  int64
-	// When the longest unused of its runs was used: of those with content, and of those without.
+	// When the longest unused of those was used: of those with content, and of those without.
 	oldestKept, oldestBare sql.NullInt64
+}
+
+const holdings = `SELECT tenant, idle, bytes,
+	(SELECT min(used) FROM runs WHERE tenant = tenants.tenant AND kept = 1 AND used IS NOT NULL),
+	(SELECT min(used) FROM runs WHERE tenant = tenants.tenant AND kept = 0 AND used IS NOT NULL) FROM tenants`
+
+func (h *holding) fields() []any {
+	return []any{&h.tenant, &h.idle, &h.bytes, &h.oldestKept, &h.oldestBare}
 }
 
 // Prune implements [runs.Store]. When nothing is due it only reads.
 func (s *Store) Prune(ctx context.Context, keep runs.Retention) (more bool, err error) {
+	defer s.commit.scrub()
 	s.owners.sweep()
-	var holdings []holding
+	if more, err = s.releaseAbandoned(ctx); err != nil {
+		return false, err
+	}
+	var all []holding
 	var sizes []int64
-	err = s.reading(ctx).each(`SELECT tenant, runs, bytes,
-		(SELECT min(used) FROM runs WHERE tenant = tenants.tenant AND kept = 1),
-		(SELECT min(used) FROM runs WHERE tenant = tenants.tenant AND kept = 0) FROM tenants`, nil, func(rows *sql.Rows) error {
+	err = s.reading(ctx).each(holdings, nil, func(rows *sql.Rows) error {
 		var h holding
-		err := rows.Scan(&h.tenant, &h.runs, &h.bytes, &h.oldestKept, &h.oldestBare)
-		holdings, sizes = append(holdings, h), append(sizes, h.bytes)
+		err := rows.Scan(h.fields()...)
+		all, sizes = append(all, h), append(sizes, h.bytes)
 		return err
 	})
 	now := time.Now()
-	p := pruning{
+	limit := limits{
 		share: fairShare(sizes, keep.ContentBytes), maxRuns: keep.RecordCount,
 		contentSince: now.Add(-keep.ContentAge).UnixMilli(), recordsSince: now.Add(-keep.RecordAge).UnixMilli(),
 	}
-	for i := 0; i < len(holdings) && err == nil; i++ {
-		if h := holdings[i]; p.isDue(h) {
-			err = s.commit.do(func(s session) (refusal, err error) { return nil, p.prune(s, h.tenant) })
+	for i := 0; i < len(all) && err == nil; i++ {
+		if limit.recordsDue(all[i]) || limit.contentDue(all[i]) {
+			err = s.commit.do(func(s session) (refusal, err error) {
+				left, err := s.prune(all[i].tenant, limit)
+				more = more || left
+				return nil, err
+			})
 		}
 	}
-	return p.more, err
+	return more, err
+}
+
+// releaseAbandoned takes runs from their dead owners. Their age starts now, since
+// nothing says when those died.
+func (s *Store) releaseAbandoned(ctx context.Context) (more bool, err error) {
+	dead, err := s.reading(ctx).deadOwners()
+	if len(dead) == 0 || err != nil {
+		return false, err
+	}
+	return true, s.commit.do(func(s session) (refusal, err error) {
+		abandoned, err := s.records(`WHERE owner = $1 LIMIT $2`, dead[0], pruneBatch)
+		for i := 0; i < len(abandoned) && err == nil; i++ {
+			err = s.release(abandoned[i])
+		}
+		return nil, err
+	})
 }
 
 // fairShare returns the highest cap on each total that keeps their sum within limit.
@@ -60,92 +89,80 @@ func fairShare(totals []int64, limit int64) int64 {
 	return math.MaxInt64
 }
 
-type pruning struct {
-	share                      int64
+// limits are what each tenant may keep.
+type limits struct {
+	share                      int64 // bytes
 	maxRuns                    int
 	contentSince, recordsSince int64
-	more                       bool
 }
 
-func (p *pruning) isDue(h holding) bool {
-	before := func(used sql.NullInt64, since int64) bool { return used.Valid && used.Int64 < since }
-	return h.bytes > p.share || h.runs > p.maxRuns || before(h.oldestKept, max(p.contentSince, p.recordsSince)) || before(h.oldestBare, p.recordsSince)
+func (l limits) recordsDue(h holding) bool {
+	return h.idle > l.maxRuns || before(h.oldestKept, l.recordsSince) || before(h.oldestBare, l.recordsSince)
 }
 
-// A candidate is a run that may be pruned.
-type candidate struct {
-	key     runs.Key
-	journal string
-	used    int64
-	bytes   int64
+func (l limits) contentDue(h holding) bool {
+	return h.oldestKept.Valid && h.bytes > l.share || before(h.oldestKept, l.contentSince)
 }
 
-// oldest returns a tenant's longest unused runs, with or without content, of
-// the journals that have no live run.
-func (s session) oldest(tenant string, kept bool) (found []candidate, err error) {
-	live := map[string]bool{}
-	open, err := s.records(`WHERE owner IS NOT NULL AND NOT ended AND +tenant = $1 AND journal <> id`, tenant)
-	for _, run := range open {
-		live[run.Journal] = run.State.Live()
-	}
-	if err != nil {
-		return nil, err
-	}
-	alive := map[string]bool{"": false}
-	err = s.each(`SELECT id, journal, used, bytes, coalesce(owner, '') FROM runs WHERE tenant = $1 AND kept = $2 ORDER BY used, n`,
-		[]any{tenant, kept}, func(rows *sql.Rows) error {
-			c, owner := candidate{key: runs.Key{Tenant: tenant}}, ""
-			err := rows.Scan(&c.key.ID, &c.journal, &c.used, &c.bytes, &owner)
-			if _, known := alive[owner]; !known {
-				alive[owner] = s.owners.alive(owner)
-			}
-			if !alive[owner] && !live[c.journal] {
-				found = append(found, c)
-			}
-			if len(found) == pruneBatch {
-				return cmp.Or(err, errEnough)
-			}
-			return err
-		})
-	return found, err
-}
+func before(used sql.NullInt64, since int64) bool { return used.Valid && used.Int64 < since }
 
-func (p *pruning) prune(s session, tenant string) error {
-	var count int
-	var bytes int64
-	if _, err := s.one(`SELECT runs, bytes FROM tenants WHERE tenant = $1`, []any{tenant}, &count, &bytes); err != nil {
-		return err
-	}
-	kept, err := s.oldest(tenant, true)
-	if err != nil {
-		return err
-	}
-	bare, err := s.oldest(tenant, false)
-	all := slices.SortedStableFunc(slices.Values(slices.Concat(bare, kept)), func(a, b candidate) int { return cmp.Compare(a.used, b.used) })
-	removed, forgotten := 0, 0
-	for ; removed < min(len(all), pruneBatch) && err == nil && (count-removed > p.maxRuns || all[removed].used < p.recordsSince); removed++ {
-		err = s.exec(`DELETE FROM runs WHERE tenant = $1 AND id = $2`, tenant, all[removed].key.ID)
-		bytes -= all[removed].bytes
-	}
-	for _, c := range kept {
-		if err != nil || bytes <= p.share && c.used >= p.contentSince {
-			break
+// prune takes a tenant's longest unused journals, whole, and reports whether more may be due.
+func (s session) prune(tenant string, limit limits) (more bool, err error) {
+	for range pruneBatch {
+		var h holding
+		_, err = s.one(holdings+` WHERE tenant = $1`, []any{tenant}, h.fields()...)
+		switch {
+		case err != nil:
+		case limit.recordsDue(h):
+			bareIsOlder := !h.oldestKept.Valid || before(h.oldestBare, h.oldestKept.Int64+1)
+			err = s.onOldestJournal(tenant, !bareIsOlder, s.remove)
+		case limit.contentDue(h):
+			err = s.onOldestJournal(tenant, true, s.forget)
+		default:
+			return false, nil
 		}
-		bytes, err = s.forgetJournal(c)
-		forgotten++
+		if err != nil {
+			return false, err
+		}
 	}
-	p.more = p.more || removed == pruneBatch || forgotten == pruneBatch
+	return true, nil
+}
+
+// onOldestJournal finds the longest unused run with or without content, and does something to each run of its journal.
+func (s session) onOldestJournal(tenant string, kept bool, do func(n int64) error) error {
+	var journal string
+	_, err := s.one(`SELECT journal FROM runs WHERE tenant = $1 AND kept = $2 AND used IS NOT NULL ORDER BY used, n LIMIT 1`, []any{tenant, kept}, &journal)
+	if err != nil {
+		return err
+	}
+	var members []int64
+	err = s.each(`SELECT n FROM runs WHERE n IN (`+ofJournal+`) AND owner IS NULL`, []any{tenant, journal}, func(rows *sql.Rows) error {
+		members = append(members, 0)
+		return rows.Scan(&members[len(members)-1])
+	})
+	for i := 0; i < len(members) && err == nil; i++ {
+		err = do(members[i])
+	}
 	return err
 }
 
-// forgetJournal returns how many bytes the tenant has left.
-func (s session) forgetJournal(c candidate) (left int64, err error) {
-	journal, err := s.records(`WHERE n IN (`+ofJournal+`) AND kept`, c.key.Tenant, c.journal)
-	for i := 0; i < len(journal) && err == nil; i++ {
-		err = s.forget(journal[i].Key)
+// remove deletes a run altogether.
+func (s session) remove(n int64) error {
+	s.commit.deleted = true
+	return s.exec(`DELETE FROM runs WHERE n = $1`, n)
+}
+
+// forget deletes a run's content.
+func (s session) forget(n int64) error {
+	s.commit.deleted = true
+	for _, query := range []string{
+		`UPDATE runs SET kept = 0, bytes = 0 WHERE n = $1`,
+		`DELETE FROM entries WHERE run = $1 AND head IS NULL`,
+		`UPDATE entries SET content = NULL, data = NULL WHERE run = $1 AND (content IS NOT NULL OR data IS NOT NULL)`,
+	} {
+		if err := s.exec(query, n); err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		_, err = s.one(`SELECT bytes FROM tenants WHERE tenant = $1`, []any{c.key.Tenant}, &left)
-	}
-	return left, err
+	return nil
 }

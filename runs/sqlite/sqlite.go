@@ -3,7 +3,6 @@
 package sqlite
 
 import (
-	"context"
 	"database/sql"
 	_ "embed"
 	"errors"
@@ -44,11 +43,10 @@ var lockPatience = 10 * time.Second
 
 // A Store is a [runs.Store].
 type Store struct {
-	db     *sql.DB
-	owners owners
-	commit committer
-
-	statements sync.Map // of *sql.Stmt, by their text
+	db      *sql.DB
+	readers statements // of the pool
+	commit  committer  // which has a connection of its own, so that no write waits for a read
+	owners  owners
 }
 
 var _ runs.Store = (*Store)(nil)
@@ -59,36 +57,59 @@ var _ runs.Store = (*Store)(nil)
 // A commit survives the death of the process. It is not synced, so a power cut
 // may lose the latest ones, but never damages the rest.
 func Open(path string) (*Store, error) {
-	path, err := filepath.Abs(path)
+	path, err := create(path)
 	if err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return nil, err
-	}
-	// SQLite would make it readable by all, and gives its other files the same mode.
-	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
-		file.Close()
-	} else if !errors.Is(err, fs.ErrExist) {
-		return nil, err
-	}
 	settings := url.Values{"_txlock": {"immediate"}, "_pragma": {
-		fmt.Sprintf("busy_timeout(%d)", lockPatience.Milliseconds()), "synchronous(normal)", "secure_delete(on)", "journal_size_limit(33554432)",
+		waitForLocks(lockPatience), "synchronous(normal)", "journal_size_limit(33554432)",
+		"secure_delete(on)", "temp_store(memory)", // which leave no copy of what is deleted
 	}}
 	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: settings.Encode()}
 	db, err := sql.Open("sqlite", address.String())
 	if err != nil {
 		return nil, err
 	}
-	const connections = 4
+	const connections = 5
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
-	s := &Store{db: db, owners: owners{dir: path + "-owners"}}
-	s.commit.store = s
-	if err := s.setUp(); err != nil {
+	s := &Store{db: db, readers: statements{on: db}, owners: owners{dir: path + "-owners"}}
+	if err = s.setUp(); err == nil {
+		err = s.commit.connect(s)
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, explain(err)), db.Close())
 	}
 	return s, nil
+}
+
+func waitForLocks(patience time.Duration) string {
+	return fmt.Sprintf("busy_timeout(%d)", patience.Milliseconds())
+}
+
+// creating keeps one store from closing the file that it made while another is
+// opening it. Closing a file drops all of the process's locks on it.
+var creating sync.Mutex
+
+// create makes the file if it is missing. It returns its real path, so that all
+// who use it, through whatever links, look for owners in the same folder.
+func create(path string) (string, error) {
+	creating.Lock()
+	defer creating.Unlock()
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return "", err
+	}
+	// SQLite would make it readable by all, and gives its other files the same mode.
+	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		file.Close()
+	} else if !errors.Is(err, fs.ErrExist) {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
 }
 
 // setUp checks the format, and gives an empty database its tables.
@@ -136,7 +157,7 @@ func checkFormat(db interface {
 }
 
 // Close lets go of the store's runs: any that are still live are then interrupted.
-func (s *Store) Close() error { return errors.Join(s.db.Close(), s.owners.resign()) }
+func (s *Store) Close() error { return errors.Join(s.commit.close(), s.db.Close(), s.owners.resign()) }
 
 // explain puts what went wrong in words that say what to do.
 func explain(err error) error {
@@ -155,76 +176,4 @@ func explain(err error) error {
 		return fmt.Errorf("the store cannot be read or written; its disk may be full: %w", err)
 	}
 	return err
-}
-
-// statement returns a query, prepared once.
-func (s *Store) statement(query string) (*sql.Stmt, error) {
-	if known, ok := s.statements.Load(query); ok {
-		return known.(*sql.Stmt), nil
-	}
-	stmt, err := s.db.Prepare(query)
-	if err != nil {
-		return nil, err
-	}
-	if known, raced := s.statements.LoadOrStore(query, stmt); raced {
-		return known.(*sql.Stmt), stmt.Close()
-	}
-	return stmt, nil
-}
-
-// A session runs statements, in a transaction if it has one.
-type session struct {
-	*Store
-	ctx context.Context
-	tx  *sql.Tx
-}
-
-func (s *Store) reading(ctx context.Context) session { return session{Store: s, ctx: ctx} }
-
-func (s session) prepare(query string) (*sql.Stmt, error) {
-	stmt, err := s.statement(query)
-	if err == nil && s.tx != nil {
-		stmt = s.tx.StmtContext(s.ctx, stmt)
-	}
-	return stmt, err
-}
-
-func (s session) exec(query string, args ...any) error {
-	stmt, err := s.prepare(query)
-	if err == nil {
-		_, err = stmt.ExecContext(s.ctx, args...)
-	}
-	return explain(err)
-}
-
-var errEnough = errors.New("no more rows are wanted")
-
-// each calls scan for each row of a query, until that returns errEnough.
-func (s session) each(query string, args []any, scan func(*sql.Rows) error) error {
-	stmt, err := s.prepare(query)
-	if err != nil {
-		return explain(err)
-	}
-	rows, err := stmt.QueryContext(s.ctx, args...)
-	if err != nil {
-		return explain(err)
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := scan(rows); errors.Is(err, errEnough) {
-			return nil
-		} else if err != nil {
-			return explain(err)
-		}
-	}
-	return explain(rows.Err())
-}
-
-// one reads the row of a query that has at most one, and reports whether it had.
-func (s session) one(query string, args []any, into ...any) (found bool, err error) {
-	err = s.each(query, args, func(rows *sql.Rows) error {
-		found = true
-		return rows.Scan(into...)
-	})
-	return found, err
 }

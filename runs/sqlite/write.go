@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"slices"
 	"time"
 
 	"github.com/corral-run/corral/internal/jsontext"
@@ -17,29 +16,31 @@ func (s *Store) Create(_ context.Context, run runs.Record, rows []runs.Row) erro
 	if err != nil {
 		return err
 	}
-	key, record, used := run.Key, []byte(jsontext.Marshal(run)), time.Now()
-	if !run.State.Live() { // it is history that is being brought in
-		used = cmp.Or(run.Ended, run.Started, used)
+	key, record := run.Key, []byte(jsontext.Marshal(run))
+	commit, used := s.commit.do, inUse
+	if !run.State.Live() { // it is history being brought in, whose other copy is about to go
+		commit, used = s.commit.doSynced, usedAt(cmp.Or(run.Ended, run.Started, time.Now()))
 	}
-	return s.commit.do(func(s session) (refusal, err error) {
+	return commit(func(s session) (refusal, err error) {
 		retries := run.Journal != key.ID && owner.Valid
 		if retries {
-			if open, err := s.one(`SELECT 1 FROM runs WHERE n IN (`+ofJournal+`) AND NOT ended LIMIT 1`, []any{key.Tenant, run.Journal}, new(int)); open || err != nil {
+			const query = `SELECT 1 FROM runs WHERE n IN (` + ofJournal + `) AND NOT ended LIMIT 1`
+			if open, err := s.one(query, []any{key.Tenant, run.Journal}, new(int)); open || err != nil {
 				return runs.ErrInUse, err
 			}
 		}
 		var n int64
 		added, err := s.one(`INSERT INTO runs (tenant, id, journal, dir, listed, started, used, ended, owner, kept, bytes, record)
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT DO NOTHING RETURNING n`,
-			[]any{key.Tenant, key.ID, run.Journal, run.Parent.Dir, !run.Unlisted, run.Started.UnixMilli(), used.UnixMilli(),
+			[]any{key.Tenant, key.ID, run.Journal, run.Parent.Dir, !run.Unlisted, run.Started.UnixMilli(), used,
 				run.State.Ended(), owner, run.Resumable, contentBytes(rows), record}, &n)
 		if !added || err != nil {
 			return runs.ErrExists, err
 		}
-		if retries {
-			err = s.touchJournal(run, used)
+		if err = s.insert(n, rows); err == nil && retries {
+			err = s.markJournal(key.Tenant, run.Journal, inUse)
 		}
-		return nil, cmp.Or(err, s.insert(n, rows))
+		return nil, err
 	})
 }
 
@@ -64,7 +65,7 @@ func contentBytes(rows []runs.Row) (bytes int) {
 }
 
 func (s session) insert(run int64, rows []runs.Row) error {
-	stmt, err := s.prepare(`INSERT INTO entries (run, type, seq, head, content, data) VALUES ($1, $2, $3, $4, $5, $6)`)
+	stmt, err := s.statements.get(`INSERT INTO entries (run, type, seq, head, content, data) VALUES ($1, $2, $3, $4, $5, $6)`)
 	for i := 0; i < len(rows) && err == nil; i++ {
 		row := &rows[i]
 		_, err = stmt.Exec(run, string(row.Type), row.Seq, orNull(row.Head), orNull(row.Content), orNull(row.Data))
@@ -83,27 +84,37 @@ func orNull(blob []byte) any {
 func (s *Store) Append(_ context.Context, run runs.Record, rows []runs.Row) error {
 	record := []byte(jsontext.Marshal(run))
 	return s.commit.do(func(s session) (refusal, err error) {
-		args := []any{run.Key.Tenant, run.Key.ID, s.owners.own(), contentBytes(rows), record}
-		query := `UPDATE runs SET bytes = bytes + $4, record = $5 WHERE tenant = $1 AND id = $2 AND owner = $3 RETURNING n`
-		if !run.State.Live() {
-			args = append(args, time.Now().UnixMilli(), run.State.Ended())
-			query = `UPDATE runs SET bytes = bytes + $4, record = $5, used = $6, ended = $7, owner = NULL
-				WHERE tenant = $1 AND id = $2 AND owner = $3 RETURNING n`
-		}
 		var n int64
-		if owned, err := s.one(query, args, &n); !owned || err != nil {
+		if owned, err := s.one(`SELECT n FROM runs WHERE tenant = $1 AND id = $2 AND owner = $3`, []any{run.Key.Tenant, run.Key.ID, s.owners.own()}, &n); !owned || err != nil {
 			return runs.ErrInUse, err
 		}
-		if !run.State.Live() && run.Journal != run.Key.ID {
-			err = s.touchJournal(run, time.Now())
+		err = s.exec(`UPDATE runs SET bytes = bytes + $2, record = $3 WHERE n = $1`, n, contentBytes(rows), record)
+		if err == nil && !run.State.Live() {
+			err = s.release(run)
 		}
-		return nil, cmp.Or(err, s.insert(n, rows))
+		if err == nil {
+			err = s.insert(n, rows)
+		}
+		return nil, err
 	})
 }
 
-// touchJournal keeps the runs that a run retries for as long as itself.
-func (s session) touchJournal(run runs.Record, used time.Time) error {
-	return s.exec(`UPDATE runs SET used = $3 WHERE n IN (`+ofJournal+`)`, run.Key.Tenant, run.Journal, used.UnixMilli())
+// release leaves a run without an owner.
+func (s session) release(run runs.Record) error {
+	if err := s.exec(`UPDATE runs SET owner = NULL, ended = $3 WHERE tenant = $1 AND id = $2`, run.Key.Tenant, run.Key.ID, run.State.Ended()); err != nil {
+		return err
+	}
+	return s.markJournal(run.Key.Tenant, run.Journal, usedAt(time.Now()))
+}
+
+// inUse is the time of last use of a journal that has a live run. It hides the journal from pruning.
+var inUse sql.NullInt64
+
+func usedAt(t time.Time) sql.NullInt64 { return sql.NullInt64{Int64: t.UnixMilli(), Valid: true} }
+
+// markJournal gives the runs of a journal one age, since each needs the answers of the others.
+func (s session) markJournal(tenant, journal string, used sql.NullInt64) error {
+	return s.exec(`UPDATE runs SET used = CASE WHEN owner IS NULL THEN $3 END WHERE n IN (`+ofJournal+`)`, tenant, journal, used)
 }
 
 // Claim implements [runs.Store].
@@ -122,8 +133,11 @@ func (s *Store) Claim(_ context.Context, key runs.Key) (run runs.Record, err err
 		}
 		run = found[0]
 		run.State = runs.Running
-		return nil, s.exec(`UPDATE runs SET owner = $3, used = $4, record = $5 WHERE tenant = $1 AND id = $2`,
-			key.Tenant, key.ID, owner, time.Now().UnixMilli(), []byte(jsontext.Marshal(run)))
+		err = s.exec(`UPDATE runs SET owner = $3, record = $4 WHERE tenant = $1 AND id = $2`, key.Tenant, key.ID, owner, []byte(jsontext.Marshal(run)))
+		if err == nil {
+			err = s.markJournal(key.Tenant, run.Journal, inUse)
+		}
+		return nil, err
 	})
 	return run, err
 }
@@ -136,35 +150,24 @@ func (s *Store) Signal(_ context.Context, key runs.Key) error {
 }
 
 // Forget implements [runs.Store].
-func (s *Store) Forget(ctx context.Context, keys []runs.Key) error {
-	err := s.commit.do(func(s session) (refusal, err error) {
+func (s *Store) Forget(_ context.Context, keys []runs.Key) error {
+	defer s.commit.scrub()
+	return s.commit.do(func(s session) (refusal, err error) {
+		var found []int64
 		for _, key := range keys {
-			found, err := s.records(`WHERE tenant = $1 AND id = $2`, key.Tenant, key.ID)
-			if err != nil || slices.ContainsFunc(found, isLive) {
+			var n int64
+			var owner string
+			known, err := s.one(`SELECT n, coalesce(owner, '') FROM runs WHERE tenant = $1 AND id = $2`, []any{key.Tenant, key.ID}, &n, &owner)
+			if err != nil || s.owners.alive(owner) {
 				return runs.ErrInUse, err
 			}
+			if known {
+				found = append(found, n)
+			}
 		}
-		for i := 0; i < len(keys) && err == nil; i++ {
-			err = s.forget(keys[i])
+		for i := 0; i < len(found) && err == nil; i++ {
+			err = s.forget(found[i])
 		}
 		return nil, err
 	})
-	if err == nil {
-		// The write-ahead log still has the content. This fails only if another process is reading, whose checkpoint then does it.
-		_ = s.reading(ctx).exec(`PRAGMA wal_checkpoint(truncate)`)
-	}
-	return err
-}
-
-func isLive(run runs.Record) bool { return run.State.Live() }
-
-func (s session) forget(key runs.Key) error {
-	var n int64
-	if found, err := s.one(`UPDATE runs SET kept = 0, bytes = 0 WHERE tenant = $1 AND id = $2 RETURNING n`, []any{key.Tenant, key.ID}, &n); !found || err != nil {
-		return err
-	}
-	if err := s.exec(`DELETE FROM entries WHERE run = $1 AND head IS NULL`, n); err != nil {
-		return err
-	}
-	return s.exec(`UPDATE entries SET content = NULL, data = NULL WHERE run = $1 AND content IS NOT NULL`, n)
 }

@@ -1,0 +1,159 @@
+package storetest
+
+import (
+	"fmt"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/corral-run/corral/runs"
+)
+
+func ownership(s suite) {
+	other := s.another()
+	run := s.create(Record("t", "r", runs.Running))
+	other.create(Record("t", "its-own", runs.Running))
+	assert.Equal(s, runs.Running, other.find(run.Key).State)
+	assert.ErrorIs(s, other.store.Append(s.Context(), run, Answer("1")), runs.ErrInUse)
+	for _, claimant := range []suite{s, other} {
+		_, err := claimant.store.Claim(s.Context(), run.Key)
+		assert.ErrorIs(s, err, runs.ErrInUse)
+	}
+
+	s.leave(run, runs.Interrupted)
+	assert.ErrorIs(s, s.store.Append(s.Context(), run, Answer("2")), runs.ErrInUse)
+	claimed, err := other.store.Claim(s.Context(), run.Key)
+	require.NoError(s, err)
+	assert.Equal(s, run, claimed)
+	assert.ErrorIs(s, s.store.Append(s.Context(), run, Answer("3")), runs.ErrInUse)
+
+	other.leave(run, runs.Completed)
+	assert.ErrorIs(s, other.store.Append(s.Context(), run, Answer("4")), runs.ErrInUse)
+	_, err = s.store.Claim(s.Context(), run.Key)
+	assert.ErrorIs(s, err, runs.ErrInUse)
+	assert.Equal(s, runs.Completed, s.find(run.Key).State)
+	assert.Empty(s, s.rows(run.Key, runs.RowFilter{}))
+}
+
+func interruption(s suite) {
+	gone := s.another()
+	s.create(Record("t", "live", runs.Running))
+	s.leave(s.create(Record("t", "let-go", runs.Running)), runs.Interrupted)
+	gone.leave(gone.create(Record("t", "ended", runs.Running)), runs.Completed)
+	waiting := gone.create(Record("u", "waiting", runs.Waiting))
+	nested := Record("t", "nested", runs.Running)
+	nested.Unlisted = true
+	gone.create(nested)
+	require.NoError(s, gone.store.Close())
+
+	assert.Equal(s, runs.Interrupted, s.find(waiting.Key).State)
+	assert.Equal(s, runs.Interrupted, s.find(nested.Key).State)
+	assert.ElementsMatch(s, []string{"waiting", "let-go"}, s.list(runs.Filter{Interrupted: true}))
+	assert.Equal(s, []string{"waiting"}, s.list(runs.Filter{Tenant: "u", Interrupted: true}))
+}
+
+func contestedClaim(s suite) {
+	run := s.create(Record("t", "r", runs.Interrupted))
+	var claims sync.WaitGroup
+	var won atomic.Int32
+	for range 4 {
+		owner := s.another()
+		for range 4 {
+			claims.Go(func() {
+				if _, err := owner.store.Claim(s.Context(), run.Key); err == nil {
+					won.Add(1)
+				} else {
+					assert.ErrorIs(s, err, runs.ErrInUse)
+				}
+			})
+		}
+	}
+	claims.Wait()
+	assert.EqualValues(s, 1, won.Load())
+}
+
+func endingIsNoInterruption(s suite) {
+	var done atomic.Bool
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	defer done.Store(true)
+	watcher.Go(func() {
+		for !done.Load() {
+			found, _, err := s.store.List(s.Context(), runs.Filter{Tenant: "t"})
+			assert.NoError(s, err)
+			for _, run := range found {
+				assert.NotEqual(s, runs.Interrupted, run.State)
+			}
+		}
+	})
+	for i := range 20 {
+		owner := s.another()
+		owner.leave(owner.create(Record("t", strconv.Itoa(i), runs.Running)), runs.Completed)
+		require.NoError(s, owner.store.Close())
+	}
+}
+
+func oneRunAJournal(s suite) {
+	first := s.create(Record("t", "first", runs.Running))
+	second, third := retryOf("first", Record("t", "second", runs.Running)), retryOf("first", Record("t", "third", runs.Running))
+	assert.ErrorIs(s, s.store.Create(s.Context(), second, nil), runs.ErrInUse)
+	s.create(retryOf("first", Record("another tenant", "second", runs.Running)))
+	s.leave(first, runs.Errored)
+	s.leave(s.create(second), runs.Interrupted)
+	assert.ErrorIs(s, s.store.Create(s.Context(), third, nil), runs.ErrInUse)
+
+	third.State, third.Unlisted = runs.Interrupted, true // history may have several
+	s.create(third)
+	assert.Equal(s, []string{"third", "second", "first"}, s.list(runs.Filter{Tenant: "t", Journal: "first"}))
+}
+
+func signals(s suite) {
+	other := s.another()
+	signalled := func(owner suite) []runs.Key {
+		keys, err := owner.store.Signalled(s.Context())
+		require.NoError(s, err)
+		return keys
+	}
+	run := s.create(Record("t", "r", runs.Running))
+	s.create(Record("u", "r", runs.Running))
+	require.NoError(s, other.store.Signal(s.Context(), run.Key))
+	require.NoError(s, s.store.Append(s.Context(), run, nil))
+	assert.Equal(s, []runs.Key{run.Key}, signalled(s))
+	assert.Empty(s, signalled(other))
+
+	s.leave(run, runs.Interrupted)
+	claimed, err := other.store.Claim(s.Context(), run.Key)
+	require.NoError(s, err)
+	assert.True(s, claimed.Signalled)
+	assert.Empty(s, signalled(s))
+	assert.Equal(s, []runs.Key{run.Key}, signalled(other))
+	other.leave(run, runs.Cancelled)
+	assert.Empty(s, signalled(other))
+}
+
+func overlap(s suite) {
+	const writers, appends = 16, 10
+	var all sync.WaitGroup
+	for i := range writers {
+		owner := s
+		if i%4 == 0 {
+			owner = s.another()
+		}
+		all.Go(func() {
+			run := Record("t", fmt.Sprintf("run-%02d", i), runs.Running)
+			assert.NoError(s, owner.store.Create(s.Context(), run, nil))
+			for n := range appends {
+				assert.NoError(s, owner.store.Append(s.Context(), run, Answer(strconv.Itoa(n))))
+				assert.ErrorIs(s, owner.store.Create(s.Context(), run, Answer("refused")), runs.ErrExists)
+				rows, err := s.store.Rows(s.Context(), run.Key, runs.RowFilter{WithData: true})
+				if assert.NoError(s, err) && assert.Len(s, rows, n+1) {
+					assert.Equal(s, strconv.Itoa(n), string(rows[n].Data))
+				}
+			}
+		})
+	}
+	all.Wait()
+}
