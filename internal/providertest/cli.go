@@ -42,6 +42,9 @@ type CLI struct {
 	// Replies in which the model answers, runs a command, and is cut off.
 	Say, Run func(string) http.HandlerFunc
 	CutOff   http.HandlerFunc
+	// SayAndRun is a reply in which it does both. Broken is one that is worth a retry, and that the program tells of.
+	SayAndRun func(text, command string) http.HandlerFunc
+	Broken    http.HandlerFunc
 	// Replies for a wrong key and an unknown model.
 	WrongKey, NoModel http.HandlerFunc
 	// Effort is where a request has the effort.
@@ -68,6 +71,7 @@ func (c CLI) Test(t *testing.T) {
 	t.Run("read-only", c.readOnly)
 	t.Run("shell", c.shell)
 	t.Run("failures", c.failures)
+	t.Run("transcript", c.transcript)
 	t.Run("budget", c.budget)
 	t.Run("cancellation", c.cancellation)
 	if c.Personal != nil {
@@ -140,6 +144,23 @@ func (c CLI) failures(t *testing.T) {
 	assert.Equal(t, engine.ReasonError, out.Failure)
 	assert.Contains(t, out.Message, "bad luck")
 	assert.Equal(t, CallUsage, counted(out).Usage, "a failed child's tokens count")
+}
+
+func (c CLI) transcript(t *testing.T) {
+	p, _ := c.New(t, everything, c.SayAndRun("let me look", "cat a"), c.Run("echo "+Key+"; exit 3"), c.Broken, c.Say("done"))
+	out, steps := Transcribe(t, p, In(Dir(t, map[string]string{"a": "the content"})))
+	require.Equal(t, "done", out.Text, "%+v", out)
+	require.Equal(t, "text tool result tool failed retry", Outline(steps), steps)
+	for i, want := range []string{"let me look", "cat a", "the content", "echo [redacted]", "[redacted]"} {
+		assert.Contains(t, steps[i].Text, want)
+	}
+	assert.NotEmpty(t, steps[1].Tool)
+	assert.Equal(t, steps[1].Tool, steps[2].Tool)
+	assert.NotEmpty(t, steps[5].Text)
+
+	p, _ = c.New(t, provider.Permissions{}, c.Run("cat .env"), c.Say("done"))
+	_, steps = Transcribe(t, p, In(Dir(t, map[string]string{".env": "hunter"})))
+	assert.Equal(t, "tool failed", Outline(steps))
 }
 
 // budget would hang on the second call unless the first is reported by then.

@@ -4,6 +4,7 @@ package providertest
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"path/filepath"
 	"testing"
@@ -47,9 +48,11 @@ func (c CLI) confined(t *testing.T) {
 		replies = append(replies, c.Run(command))
 	}
 	p, service := c.Personal(t, append(replies, c.Say("done"))...)
-	out := Call(t, p, In(repository.Dir))
+	out, steps := Transcribe(t, p, In(repository.Dir))
 	require.Equal(t, "done", out.Text, "%+v", out)
 	repository.AssertKept(t, service)
+	assert.GreaterOrEqual(t, len(steps), 2*len(commands))
+	assert.NotContains(t, fmt.Sprint(steps), Secret)
 	assert.NoFileExists(t, filepath.Join(repository.Dir, "made"))
 	assert.NoFileExists(t, filepath.Join(repository.Dir, ".git/refs/heads/made"))
 }
@@ -70,8 +73,9 @@ func (c CLI) limit(t *testing.T) {
 	assert.WithinDuration(t, until, met.Until, 2*time.Minute)
 
 	p, _ = c.New(t, provider.Permissions{}, c.Limit(time.Now().Add(time.Second)), c.Say("at last"))
-	out = Call(t, p, In(t.TempDir()))
+	out, steps := Transcribe(t, p, In(t.TempDir()))
 	assert.Equal(t, "at last", out.Text, "%+v", out)
+	assert.Contains(t, fmt.Sprint(steps), "waiting for a usage limit")
 	assert.NotEmpty(t, out.Limits)
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
@@ -60,6 +61,30 @@ func CallUntil(ctx context.Context, t *testing.T, p engine.Provider, req engine.
 	defer func() { assert.NoError(t, child.Close()) }()
 	out.AgentResult, out.Err = child.Wait()
 	return out
+}
+
+// Transcribe is [Call] for a host that keeps the transcript.
+func Transcribe(t *testing.T, p engine.Provider, req engine.AgentRequest) (out Outcome, steps []engine.Step) {
+	t.Helper()
+	var mu sync.Mutex
+	req.OnStep = func(step engine.Step) {
+		mu.Lock()
+		defer mu.Unlock()
+		steps = append(steps, step)
+	}
+	out = Call(t, p, req)
+	return out, steps
+}
+
+// Outline gives the kinds of steps, as in "tool result retry". A failed result is "failed".
+func Outline(steps []engine.Step) string {
+	kinds := make([]string, len(steps))
+	for i, step := range steps {
+		if kinds[i] = string(step.Kind); step.Failed {
+			kinds[i] = "failed"
+		}
+	}
+	return strings.Join(kinds, " ")
 }
 
 // In returns a request for a child that works in dir.

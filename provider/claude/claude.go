@@ -46,7 +46,7 @@ func New(cfg Config) (*Provider, error) {
 	if err := provider.CheckBaseURL(cfg.BaseURL); err != nil {
 		return nil, err
 	}
-	return &Provider{cli: cli, baseURL: cfg.BaseURL, policy: agentspec.Policy{
+	policy := agentspec.Policy{
 		Service:      fmt.Sprint("claude ", cli.Path, " ", inheritedChoices(cfg.BaseURL)),
 		Names:        []string{"claude", "anthropic"},
 		Efforts:      []string{"low", "medium", "high", "xhigh", "max"},
@@ -55,7 +55,11 @@ func New(cfg Config) (*Provider, error) {
 		Models:       cfg.Models,
 		Permissions:  cfg.Permissions,
 		Personal:     cfg.Personal,
-	}}, nil
+	}
+	if err := policy.Check(); err != nil {
+		return nil, err
+	}
+	return &Provider{cli: cli, baseURL: cfg.BaseURL, policy: policy}, nil
 }
 
 // inheritedChoices is the service and default model, which claude may take from its environment.
@@ -76,11 +80,15 @@ func (p *Provider) Permissions() provider.Permissions { return p.policy.Permissi
 // Identify implements [engine.Identifier].
 func (p *Provider) Identify(req engine.AgentRequest) (string, error) { return p.policy.Identify(req) }
 
+// ReadOnly implements [engine.Confiner].
+func (p *Provider) ReadOnly(req engine.AgentRequest) bool { return p.policy.ReadOnly(req) }
+
 // Preflight implements [provider.Preflighter].
 func (p *Provider) Preflight(req engine.AgentRequest) error { return p.policy.Preflight(req) }
 
 // Start implements [engine.Provider].
 func (p *Provider) Start(ctx context.Context, req engine.AgentRequest) (engine.Child, error) {
+	req = agentproc.Transcribed(req, p.cli.Keys)
 	spec, err := p.policy.Resolve(ctx, req)
 	if err != nil {
 		return nil, err

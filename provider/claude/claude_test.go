@@ -159,3 +159,8 @@ func TestCloudLogin(t *testing.T) {
 		})
 	}
 }
+
+func TestBadSettingsAreRefusedAtOnce(t *testing.T) {
+	_, err := New(Config{Program: pt.Program(t, ""), Permissions: provider.Permissions{Commands: []string{"a | b"}}})
+	assert.ErrorContains(t, err, "a | b")
+}

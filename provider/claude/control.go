@@ -96,7 +96,7 @@ func (s *session) serve(message gjson.Result) object {
 	case "tools/call":
 		text, err := s.tools.run(s.ctx, params.Get("name").Str, params.Get("arguments"))
 		if err != nil {
-			text = strings.TrimSpace(fmt.Sprintf("%s\n%.2000v", text, err))
+			text = strings.TrimSpace(fmt.Sprintf("%s\n%.2000v", text, s.tools.keys.Redact(err.Error())))
 		}
 		result = object{"content": []object{{"type": "text", "text": s.tools.keys.Redact(text)}}, "isError": err != nil}
 	}

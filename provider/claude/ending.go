@@ -20,7 +20,7 @@ import (
 // An ending is how a turn ended: the program's result, and what led to it.
 type ending struct {
 	event gjson.Result
-	transcript
+	draft
 }
 
 // spendingLimit matches the error, with status 400, for a limit that the account's owner has set.
@@ -39,8 +39,7 @@ func (e ending) status() int64 { return e.event.Get("api_error_status").Int() }
 // says reports whether a request was rejected with one of these phrases. Claude
 // Code has no kind of its own for many such errors, least of all a gateway's.
 func (e ending) says(phrases []string) bool {
-	message := strings.ToLower(e.message())
-	return e.status() == http.StatusBadRequest && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(message, phrase) })
+	return e.status() == http.StatusBadRequest && agentspec.Mentions(e.message(), phrases...)
 }
 
 // unusable gives the reason, if every other child would fail too.

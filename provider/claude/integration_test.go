@@ -104,6 +104,10 @@ func TestRealClaude(t *testing.T) {
 	// The package's install script would only link this.
 	c := realClaude(filepath.Join(installed, "node_modules/@anthropic-ai/claude-code-linux-"+strings.Replace(runtime.GOARCH, "amd", "x", 1), "claude"))
 	cli := pt.CLI{
+		SayAndRun: func(text, command string) http.HandlerFunc {
+			return message("tool_use", prose(text), toolUse("Bash", `{"command":`+pt.Quote(command)+`}`))
+		},
+		Broken: pt.Reply(http.StatusInternalServerError, apiError("api_error", "down")),
 		New: func(t *testing.T, permissions provider.Permissions, replies ...http.HandlerFunc) (engine.Provider, *pt.Service) {
 			return c.with(t, Config{Models: provider.Models{Default: "test-model"}, Permissions: permissions}, replies...)
 		},

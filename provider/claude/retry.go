@@ -47,6 +47,7 @@ func (s *session) retrying(event gjson.Result) error {
 			return agentproc.GiveUp(fmt.Sprintf("claude's model call still failed after %d retries (%s)", maxRetries, cause))
 		}
 	}
+	s.req.Report(agentproc.Retry(cause))
 	return nil
 }
 

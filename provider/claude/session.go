@@ -36,7 +36,8 @@ type session struct {
 	tasks sync.WaitGroup
 
 	usage      *usage
-	answer     transcript
+	answer     draft
+	toolsInUse map[string]string // names, by the call's ID
 	retries    retries
 	limitLifts time.Time // if the program has said that the allowance is used up
 	waitErr    error     // why a limit was not waited out
@@ -45,7 +46,7 @@ type session struct {
 }
 
 func newSession(ctx context.Context, req engine.AgentRequest, spec agentspec.Spec, tools *toolbox) *session {
-	s := &session{req: req, spec: spec, tools: tools}
+	s := &session{req: req, spec: spec, tools: tools, toolsInUse: map[string]string{}}
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	s.unread, s.input = io.Pipe()
 	s.usage = newUsage(func(u engine.Usage) { req.ReportUsage(spec.Priced(u)) })
@@ -109,11 +110,13 @@ func (s *session) Event(line []byte) error {
 	case "stream_event":
 		s.follow(event.Get("event"))
 	case "assistant":
+		s.transcribe(event)
 		for _, name := range event.Get(`message.content.#(type=="tool_use")#.name`).Array() {
 			s.tools.called(name.Str)
 		}
 		return s.answer.said(event)
 	case "user":
+		s.transcribe(event)
 		s.answer.prompted(event)
 	case "system":
 		return s.retrying(event)
@@ -143,7 +146,7 @@ func (s *session) follow(event gjson.Result) {
 // turnEnded takes a result as final, or has the conversation go on.
 func (s *session) turnEnded(event gjson.Result) error {
 	end := ending{event, s.answer}
-	s.answer = transcript{}
+	s.answer = draft{}
 	if reason := end.unusable(); reason != "" {
 		return agentproc.Unusable("claude: " + reason)
 	}
@@ -157,6 +160,7 @@ func (s *session) turnEnded(event gjson.Result) error {
 	result := end.result(s.req.Schema != nil)
 	if (result.Failure == engine.ReasonEmpty || end.garbled()) && !s.askedAgain {
 		s.askedAgain = true
+		s.req.Report(agentproc.Retry("the model's answer did not arrive"))
 		s.send(userMessage("Your answer did not arrive. Finish the task, and give your whole answer."))
 		return nil
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/corral-run/corral/internal/secret"
 	"github.com/corral-run/corral/provider/internal/agentspec"
+	"github.com/corral-run/corral/provider/internal/commands"
 	"github.com/corral-run/corral/provider/internal/workspace"
 )
 
@@ -115,8 +116,11 @@ func (b *toolbox) permit(name string, input gjson.Result, sensitive bool) error 
 }
 
 func (b *toolbox) noteOffLimits(err error) {
-	if workspace.OffLimits(err) {
-		b.note("an agent was refused a file that is secret, in .git or outside its directory; only a command under --allow-shell can reach those")
+	switch {
+	case errors.Is(err, workspace.ErrSecret):
+		b.note(commands.SecretNote)
+	case workspace.OffLimits(err):
+		b.note("an agent was refused a file that is in .git or outside its directory; only a command under --allow-shell can reach those")
 	}
 }
 

@@ -34,8 +34,9 @@ func (a *agent) confined() bool { return !a.spec.Permissions.Shell }
 // so an effort that this one rejects is dropped.
 func (a *agent) work(ctx context.Context) (engine.AgentResult, error) {
 	result, err := a.run(ctx)
-	if a.provider.policy.Personal != nil && a.spec.Effort != "" && mentions(result.Message, agentspec.EffortPhrases...) {
+	if a.provider.policy.Personal != nil && a.spec.Effort != "" && agentspec.Mentions(result.Message, agentspec.EffortPhrases...) {
 		a.req.Note(fmt.Sprintf("the model does not take the effort %q, so it used its own", a.spec.Effort))
+		a.req.Report(agentproc.Retry(result.Message))
 		a.spec.Effort = ""
 		return a.run(ctx)
 	}
@@ -67,6 +68,7 @@ func (a *agent) run(ctx context.Context) (engine.AgentResult, error) {
 	}
 	output := &stream{
 		agent: a,
+		inUse: map[string]bool{},
 		meter: agentproc.Meter{Report: func(u engine.Usage) { a.req.ReportUsage(a.spec.Priced(u)) }},
 		stop:  stop,
 		pause: func(limit engine.UsageLimit) {

@@ -60,7 +60,7 @@ func New(cfg Config) (*Provider, error) {
 	if err := provider.CheckBaseURL(cfg.BaseURL); err != nil {
 		return nil, err
 	}
-	p := &Provider{cli: cli, key: cmp.Or(cli.Key, secret.FromEnv(keyVariable)), settings: slices.Clone(settings), policy: agentspec.Policy{
+	policy := agentspec.Policy{
 		Service:     "codex " + cli.Path + " " + cfg.BaseURL,
 		Names:       []string{"codex", "openai"},
 		Efforts:     agentspec.OpenAIEfforts,
@@ -68,7 +68,11 @@ func New(cfg Config) (*Provider, error) {
 		Models:      cfg.Models,
 		Permissions: cfg.Permissions,
 		Personal:    cfg.Personal,
-	}}
+	}
+	if err := policy.Check(); err != nil {
+		return nil, err
+	}
+	p := &Provider{cli: cli, key: cmp.Or(cli.Key, secret.FromEnv(keyVariable)), settings: slices.Clone(settings), policy: policy}
 	if cfg.BaseURL != "" {
 		p.settings = append(p.settings, `model_provider="corral"`, `model_providers.corral.name="corral"`,
 			fmt.Sprintf("model_providers.corral.base_url=%q", cfg.BaseURL),
@@ -89,6 +93,9 @@ func (p *Provider) Permissions() provider.Permissions { return p.policy.Permissi
 // Identify implements [engine.Identifier].
 func (p *Provider) Identify(req engine.AgentRequest) (string, error) { return p.policy.Identify(req) }
 
+// ReadOnly implements [engine.Confiner].
+func (p *Provider) ReadOnly(req engine.AgentRequest) bool { return p.policy.ReadOnly(req) }
+
 // Preflight implements [provider.Preflighter].
 func (p *Provider) Preflight(req engine.AgentRequest) error {
 	if err := p.policy.Preflight(req); err != nil {
@@ -105,6 +112,7 @@ func (p *Provider) Preflight(req engine.AgentRequest) error {
 
 // Start implements [engine.Provider].
 func (p *Provider) Start(ctx context.Context, req engine.AgentRequest) (engine.Child, error) {
+	req = agentproc.Transcribed(req, p.cli.Keys)
 	spec, err := p.policy.Resolve(ctx, req)
 	if err != nil {
 		return nil, err

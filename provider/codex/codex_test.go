@@ -194,3 +194,8 @@ func TestStrictSchema(t *testing.T) {
 		assert.False(t, ok, property)
 	}
 }
+
+func TestBadSettingsAreRefusedAtOnce(t *testing.T) {
+	_, err := New(Config{Program: pt.Program(t, ""), Permissions: provider.Permissions{Commands: []string{"a | b"}}})
+	assert.ErrorContains(t, err, "a | b")
+}

@@ -25,8 +25,8 @@ func judge(message string, now time.Time) (engine.AgentResult, error) {
 	switch {
 	case rejectsAccount(message) || agentspec.SaysNoSuchModel(message):
 		return engine.AgentResult{}, agentproc.Unusable("codex: " + message)
-	case mentions(message, agentspec.OverflowPhrases...) || mentions(message, "request too large"):
-		reason = engine.ReasonContext // the last comes as a rate limit, but waiting does not mend it
+	case agentspec.Mentions(message, agentspec.OverflowPhrases...) || agentspec.Mentions(message, agentspec.TooLargePhrase):
+		reason = engine.ReasonContext
 	case opensWith(message, limitOpenings...):
 		return engine.AgentResult{}, engine.UsageLimit{Until: liftsAt(message, now), Message: message}
 	case strings.Contains(message, "reason: max_output_tokens"):
@@ -42,16 +42,10 @@ func opensWith(message string, phrases ...string) bool {
 	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.HasPrefix(message, phrase) })
 }
 
-// mentions takes phrases in lower case.
-func mentions(message string, phrases ...string) bool {
-	message = strings.ToLower(message)
-	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(message, phrase) })
-}
-
 // rejectsAccount reports whether a message is about a bad key or a lack of credit.
 func rejectsAccount(message string) bool {
 	return opensWith(message, "Quota exceeded", "Your workspace is out of credits", "You hit your spend cap", "To use Codex with your ChatGPT plan") ||
-		mentions(message, "unexpected status 401", "unexpected status 402") || mentions(message, agentspec.AccountPhrases...)
+		agentspec.Mentions(message, "unexpected status 401", "unexpected status 402") || agentspec.Mentions(message, agentspec.AccountPhrases...)
 }
 
 var tryAgain = sync.OnceValue(func() *regexp.Regexp {

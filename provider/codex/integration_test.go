@@ -79,7 +79,12 @@ func TestRealCodex(t *testing.T) {
 	}
 	codex := installed(isolated.Bin(dir, "codex"))
 	cli := pt.CLI{
-		New: codex.permitting,
+		SayAndRun: func(text, line string) http.HandlerFunc {
+			return pt.Events(`{"type":"response.output_item.done","item":`+message(text)+`}`, `{"type":"response.output_item.done","item":`+command(line)+`}`,
+				`{"type":"response.completed","response":{"id":"r"}}`)
+		},
+		Broken: failedStream("server_error", "down"),
+		New:    codex.permitting,
 		Personal: func(t *testing.T, replies ...http.HandlerFunc) (engine.Provider, *pt.Service) {
 			return codex.with(t, Config{Personal: &provider.Personal{}}, replies...)
 		},

@@ -22,10 +22,12 @@ const logFilter = "off," +
 	"codex_core::stream_events_utils=debug," + // the order of messages and tool calls
 	"codex_sandboxing::violation=warn" // refused commands, which have no event
 
+const refusedBySandbox = "the sandbox refused it"
+
 // Equal notes are counted, so these name no file or command.
 const (
 	noteWrite     = "codex's sandbox refused a write; --allow-write would allow it in the agent's directory, unless its agent type or disallowedTools forbids it"
-	noteRead      = "codex's sandbox refused a secret file, .git or the network; --allow-command runs a command outside it, and --allow-shell lets commands read any file"
+	noteRead      = "codex's sandbox refused a secret file, .git or the network; if a command such as a test needs the network, --allow-command runs it outside"
 	noteNoProgram = "a program was not found in codex's sandbox, which has only the system's own; --allow-command runs a command outside it"
 )
 
@@ -61,10 +63,10 @@ func (s *stream) Log(line []byte) bool {
 	case event == "codex.conversation_starts":
 		version := field(message, "app.version")
 		s.require(recentEnough(version), "its version is "+version+", and older ones than 0.169 have ignored permission profiles. Update it")
+	case event == "codex.sandbox_outcome" && field(message, "outcome") == "denied":
+		s.transcribeLogged(field(message, "tool_name"), refusedBySandbox)
 	case event == "codex.tool_result":
-		if field(message, "tool_name") == "apply_patch" && !s.agent.spec.Permissions.Write {
-			s.refused(true)
-		}
+		s.toolEnded(field(message, "tool_name"), field(message, "success") == "true")
 	case field(message, "event.kind") == "response.completed":
 		s.model = field(message, "model")
 		if u := usageIn(message); u != (engine.Usage{}) {
@@ -78,6 +80,19 @@ func (s *stream) Log(line []byte) bool {
 		}
 	}
 	return true
+}
+
+// toolEnded takes the end of any tool call, and acts on those that have no item.
+func (s *stream) toolEnded(tool string, succeeded bool) {
+	switch {
+	case tool == "apply_patch" && !s.agent.spec.Permissions.Write:
+		s.refused(true)
+		s.transcribeLogged(tool, refusedBySandbox)
+	case tool == "view_image" && succeeded:
+		s.transcribeLogged(tool, "")
+	case tool == "view_image":
+		s.transcribeLogged(tool, "the image could not be read")
+	}
 }
 
 // require ends the run, before the model has answered, if a confined agent would not be.

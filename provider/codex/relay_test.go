@@ -51,7 +51,7 @@ func TestRelay(t *testing.T) {
 		assert.Equal(t, want, shell(line), line)
 	}
 	require.Len(t, notes, 1)
-	assert.Contains(t, <-notes, "--allow-command")
+	assert.Contains(t, <-notes, "was refused the command")
 
 	assert.Contains(t, shell("git push; echo status $?"), "status 1")
 	assert.Contains(t, <-notes, "git push")

@@ -24,6 +24,7 @@ type stream struct {
 
 	// From the events:
 	answer     string
+	inUse      map[string]bool // the tool calls that have been reported and have not ended, by ID
 	rejections int
 	total      engine.Usage
 	completed  bool
@@ -37,12 +38,19 @@ type stream struct {
 func (s *stream) Event(line []byte) error {
 	event := gjson.ParseBytes(line)
 	switch event.Get("type").Str {
+	case "item.started":
+		s.transcribe(event.Get("item"), false)
 	case "item.completed":
+		s.transcribe(event.Get("item"), true)
 		return s.item(event.Get("item"))
 	case "error":
 		s.answer = "" // a reply that broke off is asked for again
+		message := event.Get("message").Str
+		if strings.HasPrefix(message, "Reconnecting") {
+			s.agent.req.Report(agentproc.Retry(message))
+		}
 		// Codex retries a rejected key; the first retry may refresh a login.
-		if message := event.Get("message").Str; rejectsAccount(message) {
+		if rejectsAccount(message) {
 			if s.rejections++; s.rejections == 2 {
 				return agentproc.Unusable("codex: " + message)
 			}

@@ -3,7 +3,9 @@
 //
 // The call's options are in CORRAL_SCHEMA, CORRAL_MODEL, CORRAL_PROVIDER,
 // CORRAL_EFFORT and CORRAL_AGENT_TYPE, each unset if the call has none. With a
-// schema, the answer must be JSON.
+// schema, the answer must be JSON. CORRAL_CALL_KEY is the same when a call is made
+// again, after a crash or in a retry. The lines of standard error are the
+// agent's transcript.
 package command
 
 import (
@@ -11,6 +13,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"runtime"
 	"slices"
 	"strings"
@@ -76,6 +79,11 @@ func (p *Provider) Start(ctx context.Context, req engine.AgentRequest) (engine.C
 		return nil, err
 	}
 	stdout, stderr := &process.Buffer{Limit: p.maxOutput}, agentproc.NewStderr()
+	narrator := &agentproc.Narrator{Report: req.Report, Keys: p.keys}
+	log := io.Writer(stderr)
+	if req.OnStep != nil {
+		log = io.MultiWriter(stderr, narrator)
+	}
 	return agentproc.Start(ctx, process.Command{
 		Shell: p.command,
 		Dir:   req.Parent.Dir,
@@ -83,10 +91,11 @@ func (p *Provider) Start(ctx context.Context, req engine.AgentRequest) (engine.C
 		Hide: func(name, _ string) bool {
 			return slices.ContainsFunc(options, func(o option) bool { return o.variable == name })
 		},
-		Env:    env,
+		Env:    append(env, "CORRAL_CALL_KEY="+req.Key), // which is no part of the identity
 		Stdin:  req.Prompt,
-		Stdout: stdout, Stderr: stderr,
+		Stdout: stdout, Stderr: log,
 	}, func(exit error) (engine.AgentResult, error) {
+		narrator.Flush()
 		if errors.Is(exit, process.ErrTooLarge) {
 			exit = fmt.Errorf("%w: over %d bytes", exit, p.maxOutput)
 		}

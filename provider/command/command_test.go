@@ -125,3 +125,18 @@ func TestAKeyInAFailureIsStruckOut(t *testing.T) {
 	outcome := pt.Call(t, run(t, `echo "Bearer $OPENAI_API_KEY" >&2; exit 1`), pt.In(""))
 	assert.Equal(t, "exit status 1: Bearer [redacted]", outcome.Message)
 }
+
+func TestStandardErrorIsTheTranscript(t *testing.T) {
+	const key = "sk-test-0123456789"
+	t.Setenv("OPENAI_API_KEY", key)
+	req := pt.In("")
+	req.Key = "the-key"
+	req.Prompt = "one\r\n\n" + strings.Repeat(key, 10_000) + "\nlast " + key
+	out, steps := pt.Transcribe(t, run(t, "cat >&2; echo $CORRAL_CALL_KEY"), req)
+	assert.Equal(t, "the-key", out.Text)
+	require.Equal(t, "text text text", pt.Outline(steps))
+	assert.Equal(t, "one", steps[0].Text)
+	assert.NotContains(t, steps[1].Text, "sk-")
+	assert.Less(t, len(steps[1].Text), 64<<10)
+	assert.Equal(t, "last [redacted]", steps[2].Text)
+}

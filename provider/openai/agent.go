@@ -10,6 +10,7 @@ import (
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/schema"
+	"github.com/corral-run/corral/provider/internal/agentproc"
 	"github.com/corral-run/corral/provider/internal/agentspec"
 	"github.com/corral-run/corral/provider/internal/answer"
 )
@@ -60,6 +61,7 @@ func (a *agent) converse(ctx context.Context) (engine.AgentResult, error) {
 			return engine.AgentResult{}, err
 		}
 		a.add(entry{role: roleAssistant, echo: t.echo})
+		a.req.Report(engine.Step{Kind: engine.StepText, Text: t.text})
 		var value json.RawMessage
 		switch {
 		case t.empty():
@@ -88,10 +90,12 @@ func (a *agent) useTools(ctx context.Context, calls []toolCall) (value json.RawM
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
+		a.req.Report(engine.Step{Kind: engine.StepTool, Tool: call.name, Text: call.arguments})
 		if call.name != resultTool || a.validator == nil {
-			a.add(entry{role: roleTool, callID: call.id, text: a.toolbox.call(ctx, call.name, call.arguments)})
+			output, failed := a.toolbox.call(ctx, call.name, call.arguments)
+			a.addResult(call, output, failed)
 		} else if invalid = a.validator.Validate(ctx, []byte(call.arguments)); invalid != nil {
-			a.add(entry{role: roleTool, callID: call.id, text: fmt.Sprintf("Error: %v\nCorrect that and call %s again.", invalid, resultTool)})
+			a.addResult(call, fmt.Sprintf("Error: %v\nCorrect that and call %s again.", invalid, resultTool), true)
 		} else {
 			value = json.RawMessage(call.arguments)
 		}
@@ -100,6 +104,12 @@ func (a *agent) useTools(ctx context.Context, calls []toolCall) (value json.RawM
 		return nil, a.correct(engine.ReasonInvalidOutput, "the model's result does not fit the schema: "+invalid.Error(), "")
 	}
 	return value, nil
+}
+
+// addResult tells the model, and the transcript, what came of a tool call.
+func (a *agent) addResult(call toolCall, output string, failed bool) {
+	a.add(entry{role: roleTool, callID: call.id, text: output})
+	a.req.Report(engine.Step{Kind: engine.StepResult, Tool: call.name, Text: output, Failed: failed})
 }
 
 // valueIn returns the result that the model wrote as text, or asks for it again.
@@ -112,7 +122,7 @@ func (a *agent) valueIn(ctx context.Context, text string) (json.RawMessage, erro
 		return value, nil
 	}
 	return nil, a.correct(engine.ReasonInvalidOutput,
-		fmt.Sprintf("the model ended in text that does not fit the schema (%v): %.200q", err, text),
+		fmt.Sprintf("the model ended in text that does not fit the schema (%v): %.200q", err, a.keys.Redact(text)),
 		fmt.Sprintf("That cannot be used: %v\nGive the answer by calling %s.", err, resultTool))
 }
 
@@ -123,6 +133,7 @@ func (a *agent) correct(reason engine.Reason, mistake, advice string) error {
 	if a.corrections > maxCorrections {
 		return failure{reason, fmt.Sprintf("after %d tries, %s", a.corrections, mistake)}
 	}
+	a.req.Report(agentproc.Retry(mistake))
 	if a.corrections == maxCorrections && a.validator != nil {
 		a.constraint = strictFormat
 		if advice != "" {

@@ -19,6 +19,7 @@ import (
 	"github.com/corral-run/corral/internal/schema"
 	"github.com/corral-run/corral/internal/secret"
 	"github.com/corral-run/corral/provider"
+	"github.com/corral-run/corral/provider/internal/agentproc"
 	"github.com/corral-run/corral/provider/internal/agentspec"
 	"github.com/corral-run/corral/provider/internal/workspace"
 )
@@ -55,20 +56,19 @@ func New(cfg Config) (*Provider, error) {
 	if err != nil {
 		return nil, err
 	}
+	policy := agentspec.Policy{
+		Service:     "openai " + baseURL,
+		Names:       []string{"openai"},
+		Efforts:     agentspec.OpenAIEfforts,
+		Models:      cfg.Models,
+		Permissions: cfg.Permissions,
+		Personal:    cfg.Personal,
+	}
+	if err := policy.Check(); err != nil {
+		return nil, err
+	}
 	keys := secret.NewKeys(key, append([]string{keyVariable}, cfg.SecretEnv...)...)
-	return &Provider{
-		service:  newService(baseURL, key, keys, d, cfg),
-		keys:     keys,
-		maxTurns: cmp.Or(cfg.MaxTurns, 100),
-		policy: agentspec.Policy{
-			Service:     "openai " + baseURL,
-			Names:       []string{"openai"},
-			Efforts:     agentspec.OpenAIEfforts,
-			Models:      cfg.Models,
-			Permissions: cfg.Permissions,
-			Personal:    cfg.Personal,
-		},
-	}, nil
+	return &Provider{service: newService(baseURL, key, keys, d, cfg), keys: keys, maxTurns: cmp.Or(cfg.MaxTurns, 100), policy: policy}, nil
 }
 
 func dialectFor(api API, baseURL string) (dialect, error) {
@@ -95,11 +95,15 @@ func (p *Provider) Permissions() provider.Permissions { return p.policy.Permissi
 // Identify implements [engine.Identifier].
 func (p *Provider) Identify(req engine.AgentRequest) (string, error) { return p.policy.Identify(req) }
 
+// ReadOnly implements [engine.Confiner].
+func (p *Provider) ReadOnly(req engine.AgentRequest) bool { return p.policy.ReadOnly(req) }
+
 // Preflight implements [provider.Preflighter].
 func (p *Provider) Preflight(req engine.AgentRequest) error { return p.policy.Preflight(req) }
 
 // Start implements [engine.Provider].
 func (p *Provider) Start(ctx context.Context, req engine.AgentRequest) (engine.Child, error) {
+	req = agentproc.Transcribed(req, p.keys)
 	spec, err := p.policy.Resolve(ctx, req)
 	if err != nil {
 		return nil, err

@@ -309,3 +309,25 @@ func FuzzReply(f *testing.F) {
 		}
 	})
 }
+
+func TestTranscript(t *testing.T) {
+	remark := choice(`{"content":"let me look","tool_calls":[{"id":"c","type":"function","function":{"name":"read_file","arguments":"{\"path\":\"a\"}"}}]}`, "tool_calls")
+	p, _ := serve(t, Config{Permissions: provider.Permissions{Commands: []string{"go:*"}}}, reject(500, "down "+key), reject(429, "slow down"), remark,
+		use("read_file", `{"path":".env"}`, "search", `{"pattern":"x|`+key+`"}`, "run_command", `{"command":"cd nowhere"}`), say(""), say("done"))
+	out, steps := pt.Transcribe(t, p, pt.In(pt.Dir(t, map[string]string{"a": "one", "b": strings.Repeat("x", 390) + key, ".env": "hunter"})))
+	assert.Equal(t, "done", out.Text)
+	require.Equal(t, "retry retry text tool result tool failed tool result tool failed retry", pt.Outline(steps))
+	assert.Contains(t, steps[0].Text, "down [redacted]")
+	assert.Contains(t, steps[1].Text, "slow down")
+	assert.Equal(t, []engine.Step{
+		{Kind: engine.StepText, Text: "let me look"},
+		{Kind: engine.StepTool, Tool: "read_file", Text: `{"path":"a"}`},
+		{Kind: engine.StepResult, Tool: "read_file", Text: "1\tone\n"},
+	}, steps[2:5])
+	assert.NotRegexp(t, "sk-test|hunter", fmt.Sprint(steps))
+}
+
+func TestBadSettingsAreRefusedAtOnce(t *testing.T) {
+	_, err := New(Config{APIKey: key, Models: provider.Models{Default: "small", Effort: "huge"}})
+	assert.ErrorContains(t, err, "default effort")
+}

@@ -80,7 +80,7 @@ func (r rejection) hasCode(codes ...string) bool {
 // mentions reports whether the message has one of the phrases. Errors quote
 // requests, so a script can make it true. It may decide only that child's fate.
 func (r rejection) mentions(phrases ...string) bool {
-	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(r.said, phrase) })
+	return agentspec.Mentions(r.said, phrases...)
 }
 
 // says is like mentions, but passes over a phrase that the request has too, as it has the empty one.
@@ -113,7 +113,7 @@ func (s *service) judge(r rejection, first bool) error {
 	case r.hasStatus(http.StatusUnauthorized, http.StatusPaymentRequired), r.hasCode(accountCodes...),
 		r.says(agentspec.AccountPhrases...), r.says(noToolsPhrases...):
 		return unusable("")
-	case r.status == http.StatusRequestEntityTooLarge, r.mentions("request too large"):
+	case r.status == http.StatusRequestEntityTooLarge, r.mentions(agentspec.TooLargePhrase):
 		// This is also the 429 for one request that is over the limit for a whole minute.
 		return failure{engine.ReasonContext, r.message}
 	case r.isLimit():

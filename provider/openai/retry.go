@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/provider/internal/agentproc"
 )
 
 const (
@@ -56,6 +57,7 @@ func (a *agent) ask(ctx context.Context) (turn, error) {
 		}
 		if passing, ok := errors.AsType[transient](err); ok {
 			if retries++; retries <= passing.retries {
+				a.req.Report(agentproc.Retry(passing.Error()))
 				a.backOff(ctx, retries, passing.until)
 				continue
 			}
@@ -64,6 +66,7 @@ func (a *agent) ask(ctx context.Context) (turn, error) {
 		if !a.adapt(err) {
 			return turn{}, err
 		}
+		a.req.Report(agentproc.Retry(err.Error()))
 	}
 }
 

@@ -52,18 +52,22 @@ type arguments struct {
 }
 
 // call returns what to tell the model. A mistake is the model's to correct.
-func (b toolbox) call(ctx context.Context, name, text string) string {
+func (b toolbox) call(ctx context.Context, name, text string) (output string, failed bool) {
 	output, err := b.run(ctx, name, text)
-	if err != nil {
-		output = fmt.Sprintf("Error: %.2000v", err)
+	if err != nil && !errors.Is(err, errCommandFailed) {
+		output = fmt.Sprintf("Error: %.2000s", b.keys.Redact(err.Error()))
 		if note := b.refusalNote(name, err); note != "" {
 			b.note(note)
 		}
 	}
-	return b.keys.Redact(output)
+	return b.keys.Redact(output), err != nil
 }
 
-var errNoSuchTool = errors.New("you have no tool")
+var (
+	errNoSuchTool = errors.New("you have no tool")
+	// errCommandFailed comes with the command's output, which says how.
+	errCommandFailed = errors.New("the command failed")
+)
 
 // refusalNote is what to tell the user of a call that was refused, and "" for any
 // other error. Equal notes are counted, so it has none of the call's arguments.
@@ -73,7 +77,7 @@ func (b toolbox) refusalNote(name string, err error) string {
 	case isCommand:
 		return refusal.Note
 	case errors.Is(err, workspace.ErrSecret):
-		return "an agent was refused a file that may hold secrets; --allow-shell would allow it"
+		return commands.SecretNote
 	case errors.Is(err, workspace.ErrOutside):
 		return "an agent was refused a path outside its directory; --allow-shell would allow it"
 	case !errors.Is(err, errNoSuchTool):
@@ -131,9 +135,9 @@ func (p *page) finish(advice string) string {
 	return p.text.String()
 }
 
-// clip shortens a line to limit bytes.
-func clip(line string, limit int) string {
-	if len(line) <= limit {
+// clip shortens a line to limit bytes, and leaves no part of a key at the cut.
+func (b toolbox) clip(line string, limit int) string {
+	if line = b.keys.Redact(line); len(line) <= limit {
 		return line
 	}
 	return fmt.Sprintf("%s[%d more bytes]", strings.ToValidUTF8(line[:limit], ""), len(line)-limit)

@@ -89,7 +89,7 @@ func (b toolbox) read(_ context.Context, args arguments) (string, error) {
 		if next = number; number < first {
 			continue
 		}
-		if args.Limit > 0 && number-first >= args.Limit || !out.add(fmt.Sprintf("%d\t%s", number, clip(line, maxToolOutput/2))) {
+		if args.Limit > 0 && number-first >= args.Limit || !out.add(fmt.Sprintf("%d\t%s", number, b.clip(line, maxToolOutput/2))) {
 			break
 		}
 	}
@@ -107,7 +107,7 @@ func (b toolbox) search(ctx context.Context, args arguments) (string, error) {
 	}
 	var out page
 	err = b.files.Search(ctx, args.Path, args.Glob, pattern, func(path string, number int, line string) bool {
-		return out.add(fmt.Sprintf("%s:%d:%s", path, number, clip(line, maxLineBytes)))
+		return out.add(fmt.Sprintf("%s:%d:%s", path, number, b.clip(line, maxLineBytes)))
 	})
 	return out.finish("narrow the pattern, path or glob"), err
 }
@@ -132,6 +132,9 @@ func (b toolbox) command(ctx context.Context, args arguments) (string, error) {
 	text := fmt.Sprintf("%s\n[%v]", out, cmp.Or(err, fmt.Errorf("exit status %d", status)))
 	if out.Dropped() > 0 {
 		text = fmt.Sprintf("[%d earlier bytes left out]\n%s", out.Dropped(), text)
+	}
+	if err != nil || status != 0 {
+		return text, errCommandFailed
 	}
 	return text, nil
 }

@@ -80,7 +80,7 @@ func TestReviewWithNothingConfigured(t *testing.T) {
 func TestRefusalsAreNotedByKind(t *testing.T) {
 	for want, calls := range map[string][]string{
 		"--allow-command 'npm test:*'": {"run_command", `{"command":"npm test"}`, "run_command", `{"command":"npm test -- a"}`},
-		"secrets; --allow-shell":       {"read_file", `{"path":".env"}`, "read_file", `{"path":"id_rsa"}`},
+		"may hold secrets":             {"read_file", `{"path":".env"}`, "read_file", `{"path":"id_rsa"}`},
 		"directory; --allow-shell":     {"list_files", `{"path":".."}`, "read_file", `{"path":"../a"}`},
 		"--allow-write":                {"write_file", `{"path":"a","content":""}`, "edit_file", `{}`},
 	} {

@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/process"
 	"github.com/corral-run/corral/provider"
+	"github.com/corral-run/corral/provider/internal/commands"
 )
 
 // housekeeping bounds the git commands that must finish even after cancellation.
@@ -34,9 +36,9 @@ type tree struct {
 	unfiltered bool
 }
 
-// newTree checks out, somewhere in home, the HEAD of the repository that holds dir.
-func newTree(ctx context.Context, dir, home string, may provider.Permissions) (*tree, error) {
-	t, prefix, err := locate(ctx, dir)
+// newTree checks out, somewhere in home, the HEAD of the repository that holds the parent's directory.
+func newTree(ctx context.Context, parent engine.Parent, home string, may provider.Permissions) (*tree, error) {
+	t, prefix, err := locate(ctx, parent)
 	if err != nil {
 		return nil, err
 	}
@@ -60,13 +62,21 @@ func newTree(ctx context.Context, dir, home string, may provider.Permissions) (*
 	return t, nil
 }
 
-// locate returns the repository that holds dir, and dir's place in it.
-func locate(ctx context.Context, dir string) (t *tree, prefix string, err error) {
+// locate returns the repository that holds the parent's directory, and that
+// directory's place in it. A tenant must see nothing outside its directory, so it
+// gets no repository that lies around it or that it only points to.
+func locate(ctx context.Context, parent engine.Parent) (t *tree, prefix string, err error) {
 	const needs = "isolation: 'worktree' needs the working directory to be in a git repository with a commit"
-	if dir == "" {
+	if parent.Dir == "" {
 		return nil, "", engine.Errorf(engine.ErrUnsupportedOption, needs)
 	}
-	out, err := git(ctx, dir, "rev-parse", "--path-format=absolute", "--git-common-dir", "--show-prefix", "--verify", "HEAD")
+	if parent.Tenant != "" {
+		if err := commands.CheckOwnRepository(ctx, parent.Dir); err != nil {
+			return nil, "", cmp.Or(context.Cause(ctx), error(engine.Errorf(engine.ErrUnsupportedOption,
+				"isolation: 'worktree' needs a tenant's directory to hold a git repository of its own: %w", err)))
+		}
+	}
+	out, err := git(ctx, parent.Dir, "rev-parse", "--path-format=absolute", "--git-common-dir", "--show-prefix", "--verify", "HEAD")
 	if ctx.Err() != nil {
 		return nil, "", context.Cause(ctx)
 	}

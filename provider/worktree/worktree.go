@@ -31,12 +31,16 @@ func Wrap(p engine.Provider) engine.Provider {
 func WrapIn(p engine.Provider, dir string) engine.Provider {
 	w := wrapper{inner: p, dir: dir}
 	if id, ok := p.(engine.Identifier); ok {
-		return struct {
-			wrapper
-			engine.Identifier
-		}{w, id}
+		return identified{w, id}
 	}
 	return w
+}
+
+// Of the optional interfaces, only Identifier has no answer that means "as if I
+// had none": the engine then goes by the route's name, which a provider does not know.
+type identified struct {
+	wrapper
+	engine.Identifier
 }
 
 type wrapper struct {
@@ -52,11 +56,17 @@ func (w wrapper) Capabilities() engine.Capabilities {
 
 func (w wrapper) Permissions() provider.Permissions { return provider.PermissionsOf(w.inner) }
 
+// ReadOnly implements [engine.Confiner].
+func (w wrapper) ReadOnly(req engine.AgentRequest) bool {
+	confiner, ok := w.inner.(engine.Confiner)
+	return ok && confiner.ReadOnly(req)
+}
+
 func (w wrapper) Start(ctx context.Context, req engine.AgentRequest) (engine.Child, error) {
 	if !req.Worktree && !agentspec.WantsWorktree(w.inner, req) {
 		return w.inner.Start(ctx, req)
 	}
-	tree, err := newTree(ctx, req.Parent.Dir, w.dir, w.Permissions())
+	tree, err := newTree(ctx, req.Parent, w.dir, w.Permissions())
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +89,7 @@ func (w wrapper) Start(ctx context.Context, req engine.AgentRequest) (engine.Chi
 // Preflight implements [provider.Preflighter].
 func (w wrapper) Preflight(req engine.AgentRequest) error {
 	if req.Worktree = req.Worktree || agentspec.WantsWorktree(w.inner, req); req.Worktree {
-		if _, _, err := locate(context.Background(), req.Parent.Dir); err != nil {
+		if _, _, err := locate(context.Background(), req.Parent); err != nil {
 			return err
 		}
 	}

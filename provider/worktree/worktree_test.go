@@ -18,7 +18,9 @@ import (
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/process"
 	pt "github.com/corral-run/corral/internal/providertest"
+	"github.com/corral-run/corral/provider"
 	"github.com/corral-run/corral/provider/command"
+	"github.com/corral-run/corral/provider/openai"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -172,4 +174,31 @@ func TestOnlyWhenAsked(t *testing.T) {
 	assert.Equal(t, engine.Capabilities{StructuredOutput: true, Effort: true, AgentType: true, Worktree: true}, f.provider.Capabilities())
 	assert.Implements(t, (*engine.Identifier)(nil), f.provider)
 	assert.NotImplements(t, (*engine.Identifier)(nil), Wrap(unstartable{}))
+}
+
+func TestATenantGetsOnlyItsOwnRepository(t *testing.T) {
+	f := setUp(t)
+	pointing := pt.Dir(t, map[string]string{".git": "gitdir: " + filepath.Join(f.repo, ".git")})
+	linked := t.TempDir()
+	require.NoError(t, os.Symlink(filepath.Join(f.repo, ".git"), filepath.Join(linked, ".git")))
+	req := f.request("cat sub/a")
+	req.Parent.Tenant = "acme"
+	for _, req.Parent.Dir = range []string{filepath.Join(f.repo, "sub"), pointing, linked} {
+		assert.ErrorIs(t, pt.Call(t, f.provider, req).Err, engine.ErrUnsupportedOption, req.Parent.Dir)
+		assert.ErrorContains(t, provider.Preflight(f.provider, req), "repository of its own")
+	}
+	req.Parent.Dir = f.repo
+	assert.Equal(t, "committed", pt.Call(t, f.provider, req).Text)
+	assert.Empty(t, f.kept())
+}
+
+func TestConfinementIsPassedOn(t *testing.T) {
+	writer, err := openai.New(openai.Config{APIKey: "none", Models: provider.Models{Default: "small"}, Permissions: provider.Permissions{Write: true}})
+	require.NoError(t, err)
+	req := pt.In(t.TempDir())
+	for agentType, want := range map[string]bool{"": false, "Explore": true, "unknown": false} {
+		req.AgentType = agentType
+		assert.Equal(t, want, Wrap(writer).(engine.Confiner).ReadOnly(req), agentType)
+		assert.False(t, Wrap(engine.ProviderFunc(nil)).(engine.Confiner).ReadOnly(req))
+	}
 }

@@ -42,6 +42,9 @@ func (p *persistent) Wait() (engine.AgentResult, error) {
 		if !limited && (result.Failure != engine.ReasonEmpty || !p.mayAskAgain) {
 			return result, err
 		}
+		if !limited {
+			p.req.Report(Retry(result.Message))
+		}
 		p.mayAskAgain = p.mayAskAgain && limited
 		if err := errors.Join(p.closeRun(), p.req.WaitOut(p.ctx, limit)); err != nil {
 			return engine.AgentResult{}, err

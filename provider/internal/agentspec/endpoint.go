@@ -2,6 +2,8 @@ package agentspec
 
 import (
 	"regexp"
+	"slices"
+	"strings"
 	"sync"
 )
 
@@ -15,6 +17,16 @@ func SaysNoSuchModel(message string) bool { return NoSuchModelPhrase(message) !=
 
 // NoSuchModelPhrase returns the words in which an error says so, if it does.
 func NoSuchModelPhrase(message string) string { return noSuchModel().FindString(message) }
+
+// Mentions reports whether a message has one of the phrases, which are in lower case.
+func Mentions(message string, phrases ...string) bool {
+	message = strings.ToLower(message)
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(message, phrase) })
+}
+
+// TooLargePhrase says that one request is over a limit. It can come as a rate
+// limit, but waiting does not mend it.
+const TooLargePhrase = "request too large"
 
 // Services agree on no status or code for these errors, so they are known by
 // phrases in their messages, here in lower case.

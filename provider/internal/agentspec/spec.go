@@ -142,14 +142,18 @@ func (p Policy) Identify(req engine.AgentRequest) (string, error) {
 	return identity, nil
 }
 
+// ReadOnly implements [engine.Confiner].
+func (p Policy) ReadOnly(req engine.AgentRequest) bool {
+	req.OnNote = nil
+	spec, _, err := p.resolve(req, req.Parent.Dir)
+	return err == nil && spec.Permissions.ReadOnly()
+}
+
 // resolve settles all but the instructions. Origin is the directory that the
 // child's agent type is looked up from.
 func (p Policy) resolve(req engine.AgentRequest, origin string) (spec Spec, def Definition, err error) {
 	if req.Parent.Dir == "" {
 		return spec, def, errors.New("the parent has no directory, and agents with file tools need one")
-	}
-	if err = p.Check(); err != nil {
-		return spec, def, fmt.Errorf("%w: %w", engine.ErrProviderUnusable, err)
 	}
 	if spec.Dir, err = filepath.Abs(req.Parent.Dir); err != nil {
 		return spec, def, err

@@ -48,7 +48,7 @@ func (f filter) check(name string, args []string) ([]string, error) {
 	}
 	operands := parsed.operands()
 	if len(operands) > f.operands || len(operands) > 0 && parsed.has("-e", "--regexp") {
-		return nil, errors.New("it may read only from a pipe; use your file tools, or git grep, for files")
+		return nil, errors.New("it may read only from a pipe")
 	}
 	if name == "sed" && (len(operands) == 0 || !sedScript().MatchString(operands[0])) {
 		return nil, errors.New("only simple scripts such as 10,20p and s/a/b/ are allowed")

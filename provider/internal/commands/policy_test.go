@@ -173,6 +173,9 @@ func TestNotesHaveNoArguments(t *testing.T) {
 		"T=hunter login hunter":      `an agent was refused the command "login"; --allow-command 'login:*' would allow it`,
 		"git -C hunter push hunter":  `an agent was refused the command "git push"; --allow-command 'git push:*' would allow it`,
 		"git diff --hunter":          `an agent was refused an option of "git diff"; --allow-shell would allow it`,
+		"cat .env":                   SecretNote,
+		"xxd hunter/.env":            SecretNote,
+		"cat hunter":                 `an agent was refused the command "cat", and told to use its file tools`,
 		"echo > hunter":              `an agent was refused a redirect; --allow-shell would allow it`,
 	} {
 		refusal, ok := errors.AsType[*Refusal](Policy{}.Check(line))
@@ -254,4 +257,10 @@ func FuzzCheck(f *testing.F) {
 			require.Equal(t, call.args.words(), again.words())
 		}
 	})
+}
+
+func TestReadersOfFilesArePointedToTheFileTools(t *testing.T) {
+	for _, line := range []string{"cat a.go", "ls", "ls -la src", "grep -rn x .", "head -5 a.go", "/bin/cat a.go"} {
+		assert.ErrorContains(t, Policy{}.Check(line), "use your file tools", line)
+	}
 }

@@ -94,6 +94,20 @@ func (s *session) openRepository(ctx context.Context, dir string, needed bool) (
 	return r, nil
 }
 
+// CheckOwnRepository returns an error unless dir holds a repository that leads
+// git nowhere else, which is the rule for all but personal use.
+func CheckOwnRepository(ctx context.Context, dir string) error {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	s := session{policy: Policy{Dir: dir}}
+	if s.bounds, err = s.policy.bounds(); err == nil {
+		_, err = s.openRepository(ctx, s.start, true)
+	}
+	return err
+}
+
 // mayRead reports whether a file is in the working tree, and no secret.
 func (r *repository) mayRead(path string) bool {
 	resolved, err := filepath.EvalSymlinks(path)

@@ -9,9 +9,9 @@ import (
 
 const maxAnswerBytes = 64 << 20
 
-// A transcript puts together the answer of one turn. Claude Code has the model
+// A draft puts together the answer of one turn. Claude Code has the model
 // resume a message that was cut off, but its result holds only the last piece.
-type transcript struct {
+type draft struct {
 	id    string // of the latest message
 	stop  string // why that ended, or empty if it broke off
 	calls bool   // it calls a tool, so its text is only a remark
@@ -24,47 +24,47 @@ type transcript struct {
 }
 
 // begin starts a message. What the one before it said is dropped, unless it is being resumed.
-func (t *transcript) begin(id string) {
-	*t = transcript{id: id, text: t.text[:t.resumed], resumed: t.resumed, json: t.json}
+func (d *draft) begin(id string) {
+	*d = draft{id: id, text: d.text[:d.resumed], resumed: d.resumed, json: d.json}
 }
 
 // said takes some finished blocks of a message.
-func (t *transcript) said(event gjson.Result) error {
+func (d *draft) said(event gjson.Result) error {
 	if event.Get("error").Exists() {
-		t.fault = event
+		d.fault = event
 		return nil
 	}
 	message := event.Get("message")
-	if id := message.Get("id").Str; id != t.id { // it was not streamed
-		t.begin(id)
-		t.stop = message.Get("stop_reason").Str
+	if id := message.Get("id").Str; id != d.id { // it was not streamed
+		d.begin(id)
+		d.stop = message.Get("stop_reason").Str
 	}
-	t.calls = t.calls || message.Get(`content.#(type=="tool_use")`).Exists()
+	d.calls = d.calls || message.Get(`content.#(type=="tool_use")`).Exists()
 	for _, text := range message.Get(`content.#(type=="text")#.text`).Array() {
-		t.text = append(t.text, text.Str...)
+		d.text = append(d.text, text.Str...)
 	}
-	if len(t.text) > maxAnswerBytes {
+	if len(d.text) > maxAnswerBytes {
 		return process.ErrTooLarge
 	}
 	return nil
 }
 
 // prompted takes what the program tells the model: a tool's result, or words of its own.
-func (t *transcript) prompted(event gjson.Result) {
+func (d *draft) prompted(event gjson.Result) {
 	switch {
-	case t.calls || t.stop == "refusal" || !event.Get("isSynthetic").Bool():
-		t.text, t.resumed, t.json = t.text[:0], 0, ""
-	case t.stop != "end_turn":
-		t.resumed = len(t.text)
+	case d.calls || d.stop == "refusal" || !event.Get("isSynthetic").Bool():
+		d.text, d.resumed, d.json = d.text[:0], 0, ""
+	case d.stop != "end_turn":
+		d.resumed = len(d.text)
 	default: // it asks for the value again, and may then be told only that it has it already
-		t.json, t.resumed = t.value(), 0
+		d.json, d.resumed = d.value(), 0
 	}
 }
 
 // value is the latest text that holds a JSON value, or else is empty.
-func (t *transcript) value() string {
-	if _, err := answer.JSON(string(t.text)); err == nil {
-		return string(t.text)
+func (d *draft) value() string {
+	if _, err := answer.JSON(string(d.text)); err == nil {
+		return string(d.text)
 	}
-	return t.json
+	return d.json
 }
