@@ -70,6 +70,7 @@ func (w *Worker) describe(ctx context.Context, task activity.Info, payload conve
 		if err != nil {
 			return err
 		}
+		d.Confined = w.confines(req)
 		identity := fmt.Sprintf("%T %q %q", w.cfg.Provider, req.Provider, req.Model)
 		if identifier, ok := w.cfg.Provider.(engine.Identifier); ok {
 			identity, err = identifier.Identify(req)
@@ -79,6 +80,12 @@ func (w *Worker) describe(ctx context.Context, task activity.Info, payload conve
 		return err
 	}))
 	return d
+}
+
+// confines reports whether the agent that req asks for can change nothing.
+func (w *Worker) confines(req engine.AgentRequest) bool {
+	confiner, ok := w.cfg.Provider.(engine.Confiner)
+	return w.permissions.ReadOnly() || ok && confiner.ReadOnly(req)
 }
 
 // contain turns a panic into an error. Only the worker's own log says what was thrown.

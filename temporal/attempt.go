@@ -23,9 +23,11 @@ type attempt struct {
 	// giveUp ends the wait for the workflow, with the attempt's error.
 	giveUp context.CancelCauseFunc
 
-	mu   sync.Mutex
-	seen progress
-	over bool
+	mu    sync.Mutex
+	seen  progress
+	spent map[string]engine.Usage // by model
+	steps int
+	over  bool
 }
 
 // attempt offers the call to the fleet once. The outcome's progress is what the
@@ -36,7 +38,7 @@ func (c *child) attempt() (outcome, error) {
 	defer giveUp(nil)
 	// Hosts choose their own run ids, so only the random part is unique.
 	id := fmt.Sprintf("corral-%.64s-%d-%s", strings.ToValidUTF8(c.req.RunID, "_"), c.req.Seq, rand.Text())
-	a := &attempt{child: c, id: id, giveUp: giveUp}
+	a := &attempt{child: c, id: id, giveUp: giveUp, spent: map[string]engine.Usage{}}
 	defer p.track(a)()
 
 	out, err := a.read(a.await(ctx))
@@ -155,9 +157,15 @@ func (a *attempt) account(report progress) {
 	if report.Started {
 		a.child.markStarted()
 	}
-	if fresh := report.Usage.Beyond(seen.Usage); fresh != (engine.Usage{}) {
-		seen.Usage = seen.Usage.Add(fresh)
-		req.ReportUsage(fresh)
+	for _, s := range report.Transcript.after(a.steps).Steps {
+		req.Report(s.local())
+	}
+	a.steps = max(a.steps, report.Transcript.end())
+	for _, total := range append(report.Models, report.Usage) {
+		if fresh := total.Beyond(a.spent[total.Model]); fresh != (engine.Usage{}) {
+			a.spent[total.Model] = a.spent[total.Model].Add(fresh)
+			req.ReportUsage(fresh)
+		}
 	}
 	if met := engine.UsageLimit(report.Limit); met.Until.After(seen.Limit.Until) {
 		seen.Limit = report.Limit

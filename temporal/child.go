@@ -72,6 +72,7 @@ func (c *child) persist() (engine.AgentResult, error) {
 			if claimed++; claimed == c.provider.cfg.Attempts {
 				return lost("worker %s %s, in attempt %d of %[3]d", last.Worker, out.Interrupted, claimed), nil
 			}
+			c.req.Report(engine.Step{Kind: engine.StepRetry, Text: fmt.Sprintf("worker %s %s, so the agent starts again", last.Worker, out.Interrupted)})
 		}
 	}
 	return engine.AgentResult{}, context.Cause(c.ctx)

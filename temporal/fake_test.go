@@ -279,6 +279,7 @@ type pending struct {
 	done   chan struct{}
 
 	usage         engine.Usage
+	models        []engine.Usage
 	notes         []string
 	result        engine.AgentResult
 	startErr, err error
@@ -292,6 +293,7 @@ func (h testHost) callWithin(budget int64, req engine.AgentRequest) *pending {
 	c := &pending{cancel: cancel, done: make(chan struct{})}
 	req.OnNote = func(note string) { c.notes = append(c.notes, note) }
 	req.OnUsage = func(u engine.Usage) {
+		c.models = engine.AddByModel(c.models, u)
 		if c.usage = c.usage.Add(u); budget > 0 && c.usage.Total() >= budget {
 			cancel()
 		}

@@ -12,22 +12,33 @@ import (
 // directory, permissions and model. That takes a round trip for each choice of
 // options that is new to a run. The worker is not shown the prompt, label or schema.
 func (p *Provider) Identify(req engine.AgentRequest) (string, error) {
+	d, err := p.describeChoice(req)
+	return string(d.Identity), err
+}
+
+// ReadOnly implements [engine.Confiner], from the same account as [Provider.Identify].
+func (p *Provider) ReadOnly(req engine.AgentRequest) bool {
+	d, err := p.describeChoice(req)
+	return err == nil && d.Confined
+}
+
+func (p *Provider) describeChoice(req engine.AgentRequest) (description, error) {
 	payload, err := p.pack(request{RunID: text(req.RunID), Tenant: text(req.Parent.Tenant), choice: choiceOf(req)})
 	if err != nil {
-		return "", err
+		return description{}, err
 	}
 	key := sha256.Sum256(payload.Payload().GetData())
 	d, ok := p.identities.get(key)
 	if !ok {
 		if d, err = p.describe(p.life, payload); err != nil {
-			return "", err
+			return description{}, err
 		}
 		p.identities.put(key, d)
 	}
 	if d.Fault != nil {
-		return "", d.Fault.from("")
+		return description{}, d.Fault.from("")
 	}
-	return string(d.Identity), nil
+	return d, nil
 }
 
 // identities forgets everything each hour, since a provider never hears that a run has ended.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,25 +34,28 @@ type lease struct {
 	host   text
 	began  time.Time
 	term   time.Duration
+	room   int // bytes in one message
 
 	ctx     context.Context // the child's
 	stop    context.CancelCauseFunc
 	release func()
 
-	turn chan struct{} // held during a report
-	news chan struct{}
+	turn    chan struct{} // held during a report
+	news    chan struct{} // the child has started
+	stepped chan struct{} // there are steps to send
 
 	mu       sync.Mutex
 	state    progress
 	setbacks int // usage limits since the model last answered
 }
 
-func (w *Worker) newLease(ctx context.Context, task activity.Info, host text) *lease {
+func (w *Worker) newLease(ctx context.Context, task activity.Info, host text, readOnly bool) *lease {
 	l := &lease{
 		worker: w, task: task, host: clip(string(host)),
+		room:  w.payloadBytes(ctx, task.Namespace),
 		began: time.Now(), term: min(max(task.HeartbeatTimeout, minLease), maxLease),
-		turn: make(chan struct{}, 1), news: make(chan struct{}, 1),
-		state: progress{Claim: text(rand.Text()), Worker: text(w.cfg.Name), ReadOnly: w.permissions.ReadOnly()},
+		turn: make(chan struct{}, 1), news: make(chan struct{}, 1), stepped: make(chan struct{}, 1),
+		state: progress{Claim: text(rand.Text()), Worker: text(w.cfg.Name), ReadOnly: readOnly},
 	}
 	l.ctx, l.stop = context.WithCancelCause(ctx)
 	forgetHalt := context.AfterFunc(w.life, func() { l.stop(errShutdown) })
@@ -89,6 +93,10 @@ func (l *lease) keep() {
 			return
 		case <-l.news:
 			sleep(l.ctx, startNews)
+		case <-l.stepped:
+			if sleep(l.ctx, stepNews); l.unheard() == 0 {
+				continue // another report has taken them, and renewed the lease
+			}
 		case <-time.After(l.term / 3):
 		}
 		l.report()
@@ -107,9 +115,12 @@ func (l *lease) report() {
 	l.turn <- struct{}{}
 	defer func() { <-l.turn }()
 	for hosts := &l.worker.hosts; l.ctx.Err() == nil; sleep(l.ctx, retryPause) {
-		answer, err := l.ask(hosts.deadline(l.host, l.began, l.term))
+		sent := l.progress()
+		answer, err := l.ask(sent, hosts.deadline(l.host, l.began, l.term))
 		if err == nil {
 			hosts.answered(l.host)
+			l.update(func(p *progress) { p.Transcript = p.Transcript.after(sent.Transcript.end()) })
+			l.remind()
 			if !answer.GoOn {
 				l.stop(errRecalled)
 			}
@@ -123,11 +134,11 @@ func (l *lease) report() {
 	}
 }
 
-func (l *lease) ask(deadline time.Time) (verdict, error) {
+func (l *lease) ask(report progress, deadline time.Time) (verdict, error) {
 	ctx, cancel := context.WithDeadline(l.ctx, deadline)
 	defer cancel()
 	run := l.task.WorkflowExecution
-	value, err := l.worker.client.QueryWorkflow(ctx, run.ID, run.RunID, reportQuery, encode(l.progress()))
+	value, err := l.worker.client.QueryWorkflow(ctx, run.ID, run.RunID, reportQuery, encode(report))
 	if err != nil {
 		return verdict{}, err
 	}
@@ -140,10 +151,13 @@ func (l *lease) ask(deadline time.Time) (verdict, error) {
 
 func (l *lease) workflowID() string { return l.task.WorkflowExecution.ID }
 
+// progress returns what to send next.
 func (l *lease) progress() progress {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.state
+	p := l.state
+	p.Models, p.Transcript = slices.Clone(p.Models), p.Transcript.head(min(l.room/4, maxBatchBytes))
+	return p
 }
 
 func (l *lease) update(change func(*progress)) {
@@ -159,7 +173,8 @@ func (l *lease) started() {
 
 // spend waits for the host, so that a child makes no model call past the budget.
 func (l *lease) spend(u engine.Usage) {
-	l.update(func(p *progress) { p.Usage, l.setbacks = p.Usage.Add(u.Beyond(engine.Usage{})), 0 })
+	u.Model = string(clipName(u.Model))
+	l.update(func(p *progress) { p.Models, l.setbacks = engine.AddByModel(p.Models, u.Beyond(engine.Usage{})), 0 })
 	l.report()
 }
 

@@ -28,6 +28,8 @@ type request struct {
 
 	// Promised is what the host has told its engine, which every worker must keep to.
 	Promised promise `json:"promised,omitzero"`
+	// Transcribe asks for the agent's steps.
+	Transcribe bool `json:"transcribe,omitzero"`
 }
 
 // A choice is the options that choose what answers.
@@ -57,6 +59,7 @@ func requestOf(req engine.AgentRequest) request {
 		RunID: text(req.RunID), Seq: req.Seq, Key: text(req.Key), Parent: text(req.Parent.ID), Tenant: text(req.Parent.Tenant),
 		Prompt: text(req.Prompt), Label: text(req.Label), Phase: text(req.Phase),
 		Schema: text(req.Schema), Options: text(req.Options), choice: choiceOf(req),
+		Transcribe: req.OnStep != nil,
 	}
 }
 
@@ -80,6 +83,8 @@ type description struct {
 	// Identity is a hash of what would answer the request, unless Fault refuses it.
 	Identity text   `json:"identity,omitzero"`
 	Fault    *fault `json:"fault,omitzero"`
+	// Confined says that the agent which the request asks for can change nothing.
+	Confined bool `json:"confined,omitzero"`
 }
 
 type capabilities struct {
@@ -102,11 +107,15 @@ type progress struct {
 	Worker   text `json:"worker"`
 	ReadOnly bool `json:"readOnly,omitzero"`
 
-	Started bool         `json:"started,omitzero"`
-	Usage   engine.Usage `json:"usage,omitzero"`
-	Notes   []text       `json:"notes,omitzero"`
+	Started bool `json:"started,omitzero"`
+	// Models is the usage of each model. Format 1 has only the sum, in Usage.
+	Models []engine.Usage `json:"models,omitzero"`
+	Usage  engine.Usage   `json:"usage,omitzero"`
+	Notes  []text         `json:"notes,omitzero"`
 	// Limit is the latest that the worker has waited out by itself.
 	Limit limit `json:"limit,omitzero"`
+	// Transcript has only steps that the host is not known to have heard.
+	Transcript batch `json:"transcript,omitzero"`
 }
 
 // A limit is an [engine.UsageLimit].

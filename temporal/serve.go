@@ -12,6 +12,7 @@ import (
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/capacity"
+	"github.com/corral-run/corral/internal/worktime"
 )
 
 // Why a worker stops a child. An interruption is no fault of the child's or wish of the host's.
@@ -31,16 +32,24 @@ func (i interruption) Error() string { return "the worker " + string(i) }
 func (w *Worker) serve(ctx context.Context, task activity.Info, payload converter.RawValue) converter.RawValue {
 	var message request
 	var req engine.AgentRequest
-	if err := w.contain(func() (err error) { message, req, err = w.admit(payload); return err }); err != nil {
+	var readOnly bool
+	err := w.contain(func() (err error) {
+		message, req, err = w.admit(payload)
+		readOnly = err == nil && w.confines(req)
+		return err
+	})
+	if err != nil {
 		return encode(outcome{Progress: progress{Worker: text(w.cfg.Name)}, Fault: faultOf(err)})
 	}
 	if w.draining.Load() {
 		return encode(outcome{Interrupted: text(errShutdown)})
 	}
-	room := w.payloadBytes(ctx, task.Namespace)
 
-	l := w.newLease(ctx, task, message.Host)
+	l := w.newLease(ctx, task, message.Host, readOnly)
 	defer l.release()
+	if message.Transcribe {
+		req.OnStep = l.transcribe
+	}
 	var out outcome
 	if l.claim() {
 		out = w.runChild(l, req)
@@ -50,22 +59,42 @@ func (w *Worker) serve(ctx context.Context, task activity.Info, payload converte
 	if out.Interrupted == text(errLapsed) {
 		terminate(ctx, w.client, l.workflowID(), "its host does not answer")
 	}
+	return l.seal(out)
+}
 
-	out.Progress = l.progress()
-	reply := encode(out)
-	if size := sizeOf(reply); size > room {
-		out = failed(engine.ReasonTooLarge, "the answer takes %d bytes, and Temporal's payload limit leaves room for %d; ask for less, or for a file", size, room)
+// seal makes the reply. Steps that it has no room for go ahead in reports, or are
+// left out if the child has been stopped: they never cost an answer.
+func (l *lease) seal(out outcome) converter.RawValue {
+	for ; l.unheard() > 0; l.report() {
 		out.Progress = l.progress()
-		return encode(out)
+		reply, stopped := encode(out), l.ctx.Err() != nil
+		if sizeOf(reply) <= l.room && (stopped || len(out.Progress.Transcript.Steps) == l.unheard()) {
+			return reply
+		}
+		if stopped {
+			break
+		}
+	}
+	out.Progress = l.progress()
+	out.Progress.Transcript = batch{}
+	reply := encode(out)
+	if size := sizeOf(reply); size > l.room {
+		refusal := failed(engine.ReasonTooLarge, "the answer takes %d bytes, and Temporal's payload limit leaves room for %d; ask for less, or for a file", size, l.room)
+		refusal.Progress = out.Progress
+		return encode(refusal)
 	}
 	return reply
 }
 
 // runChild runs the provider's child until it ends, or outlasts its context by the grace period.
 func (w *Worker) runChild(l *lease, req engine.AgentRequest) outcome {
-	ctx, cancel := context.WithTimeoutCause(l.ctx, w.cfg.AgentTimeout, errTimeout)
-	defer cancel()
-	req.OnUsage, req.OnNote, req.OnLimit = l.spend, l.note, l.waitOut
+	ctx := worktime.New(l.ctx, w.cfg.AgentTimeout, errTimeout)
+	defer ctx.Close()
+	req.OnUsage, req.OnNote = l.spend, l.note
+	req.OnLimit = func(waiting context.Context, met engine.UsageLimit) error {
+		defer ctx.StopClock()()
+		return l.waitOut(waiting, met)
+	}
 
 	var result engine.AgentResult
 	err := errors.New("the provider stopped without a result") // stays so after runtime.Goexit
@@ -105,8 +134,8 @@ func (w *Worker) runChild(l *lease, req engine.AgentRequest) outcome {
 	return out
 }
 
-func (w *Worker) startAndWait(ctx context.Context, req engine.AgentRequest, started func()) (engine.AgentResult, error) {
-	child, err := w.cfg.Provider.Start(capacity.WithAgent(ctx, req.Parent.Tenant, nil), req)
+func (w *Worker) startAndWait(ctx *worktime.Context, req engine.AgentRequest, started func()) (engine.AgentResult, error) {
+	child, err := w.cfg.Provider.Start(capacity.WithAgent(ctx, req.Parent.Tenant, ctx.StopClock), req)
 	if err != nil {
 		return engine.AgentResult{}, err
 	}

@@ -41,7 +41,7 @@ func TestFormat(t *testing.T) {
 		Prompt: "a\x00\xed\xa0\x80", Label: "label", Phase: "phase", Schema: `{"type":"object"}`, Options: `{"label":"label"}`,
 		choice: choice{"openai", "small", "low", "Explore", true, nil, nil}, Promised: promise{true, true},
 	}
-	fleet := description{capabilities(everything), true, true, 2093056, "hash", refusal}
+	fleet := description{capabilities(everything), true, true, 2093056, "hash", refusal, false}
 	end := outcome{Fault: refusal, Interrupted: "was shut down", Text: "text", Value: `{"z":1}`, Failure: "error", Message: "why"}
 	pinAll := func(version int) {
 		end.Progress = report
@@ -55,7 +55,10 @@ func TestFormat(t *testing.T) {
 
 	call.DisallowedTools, call.CommandClamp = []string{"Write"}, []string{}
 	fleet.Capabilities.DisallowedTools, fleet.Capabilities.ReadOnly, fleet.Capabilities.Web = true, true, true
-	report.Usage.CachedTokens, report.Usage.Cost, report.Usage.Model = 3, engine.Dollars(0.25), "small"
+	call.Key, call.Transcribe, fleet.Confined = "key", true, true
+	report.Usage = engine.Usage{}
+	report.Models = []engine.Usage{{InputTokens: 90, OutputTokens: 10, CachedTokens: 3, Cost: engine.Dollars(0.25), Model: "small"}}
+	report.Transcript = batch{4, []step{{"result", "Read", "no", true}}}
 	report.Limit = limit{time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC), "slow down"}
 	end.Limit = &limit{Message: "no more today"}
 	pinAll(2)

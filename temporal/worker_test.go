@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"go.temporal.io/sdk/activity"
 
 	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/internal/capacity"
 	"github.com/corral-run/corral/provider"
 	"github.com/corral-run/corral/provider/command"
 	"github.com/corral-run/corral/provider/worktree"
@@ -139,4 +141,27 @@ func TestWhatCountsAsReadOnly(t *testing.T) {
 	assert.False(t, readOnly(WorkerConfig{Provider: worktree.WrapIn(exec, t.TempDir())}))
 	assert.True(t, readOnly(WorkerConfig{Provider: exec, ReadOnly: true}))
 	assert.True(t, readOnly(WorkerConfig{Provider: reading{echo}}))
+}
+
+func TestWaitsDoNotCountAgainstTheTimeout(t *testing.T) {
+	_, release, err := capacity.Reserve(t.Context()) // the process's gates must not belong to the bubble
+	require.NoError(t, err)
+	release()
+	inBubble(t, func(t *testing.T, s *fakeServer) {
+		s.worker(WorkerConfig{AgentTimeout: time.Minute, Provider: engine.ProviderFunc(func(ctx context.Context, req engine.AgentRequest) (engine.AgentResult, error) {
+			shortUntil := time.Now().Add(5 * time.Minute)
+			release, err := capacity.Spawn(ctx, func() error {
+				if time.Now().Before(shortUntil) {
+					return syscall.EMFILE
+				}
+				return nil
+			})
+			if err != nil {
+				return engine.AgentResult{}, err
+			}
+			defer release()
+			return engine.AgentResult{Text: "in time"}, req.WaitOut(ctx, engine.UsageLimit{Until: time.Now().Add(90 * time.Second)})
+		})})
+		assert.Equal(t, engine.AgentResult{Text: "in time"}, s.host().call(anyCall).wait().result)
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -41,7 +42,7 @@ func TestFleet(t *testing.T) {
 	// These mostly wait, so more can run at once than there are cores.
 	together(t, s, map[string]func(*testing.T, *rig){
 		"writer_killed": writerKilled, "cancellation": cancellation, "host_killed": hostKilled,
-		"no_worker": noWorker, "backlog": backlog,
+		"no_worker": noWorker, "backlog": backlog, "children_of_killed_worker": childrenOfKilledWorker, "transcript": transcript,
 	})
 	together(t, s, map[string]func(*testing.T, *rig){
 		"worker_stopped": workerStopped, "budget_and_models": budgetAndModels, "resume": resume, "ralph": ralph, "secrets": secrets,
@@ -138,6 +139,25 @@ func writerKilled(t *testing.T, r *rig) {
 	assert.Contains(t, got.Failures[1].Message, "oops")
 	assert.Len(t, r.lines("pids"), 1)
 	assert.Equal(t, "\n", read(filepath.Join(r.dir, "failed")))
+}
+
+func childrenOfKilledWorker(t *testing.T, r *rig) {
+	w := r.shellWorker()
+	r.run(fanOut(1, "sleep 600 & echo $$ $! >> pids; setsid sleep 600 & echo $! >> pids; wait"))
+	pids := r.awaitLines("pids", 3)
+	require.True(t, alive(pids[0]) && alive(pids[1]) && alive(pids[2]))
+	w.kill()
+	eventually(t, "the agent, its child and its daemon to end", func() bool { return !slices.ContainsFunc(pids, alive) })
+}
+
+func transcript(t *testing.T, r *rig) {
+	r.shellWorker()
+	got := r.run(fanOut(1, "echo step-one >&2; sleep 2; echo step-two >&2")).report()
+	show := exec.Command(os.Args[0], "runs", got.RunID, "1", "--state-dir", r.state)
+	show.Env = append(os.Environ(), asCommand+"=1")
+	shown, err := show.CombinedOutput()
+	require.NoError(t, err, "%s", shown)
+	assert.Regexp(t, `(?s)step-one.*step-two.*step-one.*step-two`, string(shown), "in the prompt, and then in the transcript")
 }
 
 func cancellation(t *testing.T, r *rig) {

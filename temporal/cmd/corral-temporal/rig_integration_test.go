@@ -22,6 +22,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/internal/isolated"
 )
 
 const (
@@ -41,9 +42,7 @@ func installCLI(t *testing.T, dir string) {
 		require.NoError(t, os.Symlink(path, filepath.Join(dir, "bin", "temporal")))
 		return
 	}
-	out, err := exec.CommandContext(t.Context(), "micromamba", "create", "--yes", "--quiet", "--prefix", dir,
-		"--override-channels", "--channel", "conda-forge", cliPackage).CombinedOutput()
-	require.NoError(t, err, "these tests need Temporal's command: set %s to its path, or install micromamba, which fetches %s\n%s", cliVariable, cliPackage, out)
+	isolated.CondaInstall(t, dir, cliPackage)
 }
 
 // A program is a process that ends with its test.
