@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 )
 
 // maxBacklog is how much text may wait for a reader that has stalled. It is
 // more than a run can narrate under the default limits.
 const maxBacklog = 16 << 20
+
+const foregroundCheck = 250 * time.Millisecond
 
 // A Console writes cleaned text from a goroutine of its own, so that a slow,
 // stalled or closed reader holds up nobody. It is safe for concurrent use.
@@ -27,6 +30,7 @@ type Console struct {
 	dropped int
 	board   *board // the run to show live, once it has lasted long enough
 	waiting []chan struct{}
+	pauses  int
 	closed  bool
 }
 
@@ -73,10 +77,22 @@ func (c *Console) Flush() {
 	}
 }
 
+// Pause takes the live view down and leaves the terminal as it was found, so that
+// the caller can ask something on it. Until resume is called, lines are written
+// only by [Console.Flush]. Pauses may overlap.
+func (c *Console) Pause() (resume func()) {
+	c.update(func() { c.pauses++ })
+	c.Flush()
+	return sync.OnceFunc(func() { c.update(func() { c.pauses-- }) })
+}
+
 // Close removes the live view and waits until all that was queued is written.
 // Later writes are lost.
 func (c *Console) Close() {
 	c.update(func() { c.closed = true })
+	if c.terminal != nil {
+		c.terminal.unmute() // now, since a caller may give up the wait
+	}
 	<-c.done
 }
 
@@ -93,14 +109,20 @@ func (c *Console) update(change func()) {
 func (c *Console) serve() {
 	defer close(c.done)
 	var view *liveView
-	for range c.wake {
-		c.mu.Lock()
-		text, dropped, board, waiting, closed := c.backlog, c.dropped, c.board, c.waiting, c.closed
-		c.backlog, c.dropped, c.waiting = nil, 0, nil
-		c.mu.Unlock()
-
-		if dropped > 0 {
-			text = fmt.Appendf(text, "(%s dropped: nothing was reading them)\n", Count(dropped, "message"))
+	var recheck <-chan time.Time
+	watchSignals := sync.OnceFunc(c.watchSignals)
+	for {
+		select {
+		case <-c.wake:
+		case <-recheck:
+		}
+		text, board, waiting, closed := c.take()
+		if recheck = nil; board != nil {
+			// No signal says that a running job has been brought to the foreground.
+			recheck = time.After(foregroundCheck)
+			if c.terminal.inBackground() {
+				board = nil
+			}
 		}
 		if view != nil && (closed || board == nil) {
 			view.stop()
@@ -121,7 +143,25 @@ func (c *Console) serve() {
 			return
 		}
 		if view == nil && board != nil {
+			watchSignals()
 			view = c.terminal.show(board)
 		}
 	}
+}
+
+// take returns what there is to do: text to write, a board to show, and flushes to answer.
+func (c *Console) take() (text []byte, live *board, waiting []chan struct{}, closed bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pauses == 0 {
+		live = c.board
+	} else if c.waiting == nil && !c.closed {
+		return nil, nil, nil, false
+	}
+	text, waiting = c.backlog, c.waiting
+	if c.dropped > 0 {
+		text = fmt.Appendf(text, "(%s dropped: nothing was reading them)\n", Count(c.dropped, "message"))
+	}
+	c.backlog, c.dropped, c.waiting = nil, 0, nil
+	return text, live, waiting, c.closed
 }

@@ -1,7 +1,6 @@
 package progress
 
 import (
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -10,36 +9,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/colorprofile"
 	"github.com/charmbracelet/x/ansi"
-	"github.com/charmbracelet/x/term"
 )
-
-// IsTerminal reports whether stream is a terminal.
-func IsTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(file.Fd())
-}
-
-// A terminal can redraw what it has shown.
-type terminal struct{ file *os.File }
-
-func openTerminal(out io.Writer) *terminal {
-	if !IsTerminal(out) || os.Getenv("TERM") == "dumb" {
-		return nil
-	}
-	return &terminal{out.(*os.File)}
-}
-
-// layout gives the columns to draw in, and splits the rows between the live
-// view and the lines that scroll by above it.
-func (t *terminal) layout() (width, viewRows, scrollRows int) {
-	width, height, err := term.GetSize(t.file.Fd())
-	if err != nil || width <= 0 || height <= 0 {
-		width, height = 80, 24
-	}
-	viewRows = max(min(height*2/3, 24), 1)
-	// Terminals differ on whether writing to the last column wraps.
-	return max(width-1, 1), viewRows, max(height-viewRows-1, 1)
-}
 
 // A liveView keeps a board drawn at the bottom of the terminal.
 type liveView struct {
@@ -49,6 +19,7 @@ type liveView struct {
 }
 
 func (t *terminal) show(b *board) *liveView {
+	t.mute()
 	v := &liveView{terminal: t, done: make(chan struct{})}
 	// With no input, bubbletea leaves the terminal's mode alone and sends it no
 	// queries: Ctrl-C stays a signal, and what is typed stays for the shell.
@@ -87,6 +58,7 @@ func (v *liveView) printAbove(lines []byte) (unprinted []byte) {
 
 // stop erases the view.
 func (v *liveView) stop() {
+	v.terminal.unmute()
 	v.program.Send(stopMsg{})
 	<-v.done
 }
