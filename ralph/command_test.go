@@ -46,6 +46,19 @@ func TestCommandCheckKeepsItsTextFromTheModel(t *testing.T) {
 		"it could not be started in the workspace")
 }
 
+func TestCommandsThatCannotBeRun(t *testing.T) {
+	parent := engine.Parent{Dir: t.TempDir()}
+	require.NoError(t, os.WriteFile(filepath.Join(parent.Dir, "plain.sh"), []byte("true\n"), 0o600))
+	for _, command := range []string{"no-such-program -q", "true && ./missing", "./plain.sh", "if true (", " "} {
+		assert.ErrorIs(t, CommandCheck(command)(t.Context(), parent), ErrCannotRun, command)
+	}
+	for _, command := range []string{"false", "echo syntax error: not found; exit 2", "no-such-program; false", "kill -9 $$"} {
+		err := CommandCheck(command)(t.Context(), parent)
+		require.Error(t, err, command)
+		assert.NotErrorIs(t, err, ErrCannotRun, command)
+	}
+}
+
 func TestAShortCommandIsHiddenOnlyAsAWord(t *testing.T) {
 	assert.Equal(t, "X: no makefile", ownTextPattern(" make\n").ReplaceAllString("make: no makefile", "X"))
 }

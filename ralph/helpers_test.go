@@ -37,6 +37,7 @@ type workers struct {
 	mu      sync.Mutex
 	replies []string // a report, "fail", "break", "hang" or "text"
 	prompts []string
+	work    func(nth int) // optional: what a worker does first, counting from 1
 }
 
 func hire(t testing.TB, replies ...string) *workers {
@@ -59,6 +60,9 @@ func (w *workers) Start(ctx context.Context, req engine.AgentRequest) (engine.Ch
 	defer w.mu.Unlock()
 	reply := w.replies[len(w.prompts)]
 	w.prompts = append(w.prompts, req.Prompt)
+	if w.work != nil {
+		w.work(len(w.prompts))
+	}
 	return engine.ChildFunc(func() (engine.AgentResult, error) {
 		req.ReportUsage(engine.Usage{InputTokens: 7, OutputTokens: 3})
 		switch reply {

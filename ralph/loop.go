@@ -20,6 +20,9 @@ var script = source + "return play()"
 
 var meta = engine.Meta{Name: "ralph", Description: "Work towards one objective with a fresh agent in every round."}
 
+// rehearsed is the text of a dry run's report.
+const rehearsed = "[dry run] No agent ran, and no work was done."
+
 // A Loop is a Ralph loop as one engine run, for a host that starts its runs itself.
 // It serves one attempt: to recover a run, prepare it again with the same log.
 type Loop struct {
@@ -77,8 +80,7 @@ func Prepare(eng *engine.Engine, cfg Config, req Request) (*Loop, error) {
 		return nil, err
 	}
 	if can, _ := eng.Capabilities(req.Route); can.Instant { // real workers are shown no example to copy
-		const text = "[dry run] No agent ran, and no work was done."
-		in.Placeholder = &Report{Status: Complete, Summary: text, Evidence: []string{text}}
+		in.Placeholder = &Report{Status: Complete, Summary: rehearsed, Evidence: []string{rehearsed}}
 	}
 
 	l := &Loop{input: in}

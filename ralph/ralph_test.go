@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/provider/dryrun"
 )
 
 func TestOutcomes(t *testing.T) {
@@ -100,6 +101,7 @@ func TestRefusals(t *testing.T) {
 		"maxRounds is -1":   {fresh, Request{MaxRounds: new(-1)}},
 		"257; at most 256":  {fresh, Request{MaxRounds: new(257)}},
 		"only 5 agents":     {fresh, Request{MaxRounds: new(6), Limits: engine.Limits{MaxAgents: 5}}},
+		"needs both":        {fresh, Request{From: Progress{Rounds: 2}}},
 		"elsewhere":         {fresh, Request{Route: "elsewhere"}},
 		"usage":             {fresh, Request{TokenBudget: 5}},
 		"structured output": {engine.Capabilities{}, Request{}},
@@ -123,6 +125,32 @@ func TestCancellationIsAnError(t *testing.T) {
 	assert.Equal(t, engine.Cancelled, res.StopReason)
 	assert.ErrorIs(t, res.Err, engine.ErrCancelled)
 	assert.Empty(t, res.Outcome.Status)
+}
+
+func TestTheEndEventSaysHowTheLoopEnded(t *testing.T) {
+	for reply, want := range map[string][]any{
+		blocked:      {engine.Completed, engine.Code(""), "blocked"},
+		complete(""): {engine.Errored, engine.ErrAgentResult, ""},
+	} {
+		var ends [][]any
+		hire(t, reply).play(t, Config{}, Request{OnEvent: func(e engine.Event) {
+			if e.Type == engine.EventEnd {
+				ends = append(ends, []any{e.StopReason, e.Code, e.Status})
+			}
+		}})
+		assert.Equal(t, [][]any{want}, ends)
+	}
+}
+
+func TestADryRunCompletesAndCountsForNothing(t *testing.T) {
+	eng, err := engine.New(engine.Config{Providers: map[string]engine.Provider{"dry": dryrun.New()}})
+	require.NoError(t, err)
+	defer eng.Close()
+	res, err := Run(t.Context(), eng, Config{}, Request{Objective: "anything", Parent: engine.Parent{ID: "test"}})
+	require.NoError(t, err)
+	require.Equal(t, Complete, res.Outcome.Status, res.Err)
+	assert.Contains(t, res.Outcome.Report.Summary, "[dry run]")
+	assert.Zero(t, Progress{}.After(Config{}, res.Outcome.Report.json()))
 }
 
 func BenchmarkRounds(b *testing.B) {

@@ -1,6 +1,7 @@
 package ralph
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -35,6 +36,35 @@ func TestBothSidesJudgeReportsAlike(t *testing.T) {
 		} else {
 			require.NoError(rt, res.Err)
 			require.Equal(rt, report.String(), res.Outcome.Report.String())
+		}
+	})
+}
+
+func TestOutcomesAndProgressSurviveStorage(t *testing.T) {
+	report := &Report{Status: Complete, Summary: "\xed\xa0\x80 <😀>", Evidence: []string{"seen"}, NextSteps: []string{}}
+	type stored struct {
+		Outcome  *Outcome
+		Progress Progress
+	}
+	for _, want := range []stored{
+		{&Outcome{Status: Stalled, RoundsStarted: 3, Report: report, Verified: new(false), CheckFailure: "red", CheckNotRun: true}, Progress{3, report}},
+		{&Outcome{RoundsStarted: 1}, Progress{}},
+	} {
+		data, err := json.Marshal(want)
+		require.NoError(t, err)
+		var got stored
+		require.NoError(t, json.Unmarshal(data, &got))
+		assert.Equal(t, want, got)
+	}
+}
+
+func FuzzProgressTakesOnlyWhatItCanStore(f *testing.F) {
+	for _, seed := range []string{complete(`\ud800 `), continuing("a"), blocked, `"text"`, `{"status":1`} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, answer []byte) {
+		if p := (Progress{}).After(Unattended(), answer); p.Rounds > 0 {
+			assert.Equal(t, p.Report.String(), Progress{}.After(Config{}, p.Report.json()).Report.String())
 		}
 	})
 }
