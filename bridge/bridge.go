@@ -27,6 +27,8 @@ type Host interface {
 	Workflow(name string, args []byte) (id int, err error)
 	// Function admits a call of one of [Config.Functions]. Input is a JSON value or nil.
 	Function(index int, input []byte) (id int, err error)
+	// Ask admits a question. Options is a JSON value or nil.
+	Ask(text string, options []byte) (id int, err error)
 	// SetTimer admits a call that is answered after a delay, unless it is cleared.
 	SetTimer(delay time.Duration) (id int, err error)
 	ClearTimer(id int)

@@ -45,6 +45,19 @@ func (r request) function() (int64, error) {
 	return int64(id), err
 }
 
+func (r request) ask() (int64, error) {
+	text, err := r.name(r.b, "ask()", "question")
+	if err != nil {
+		return 0, err
+	}
+	options, err := r.optionalJSON("ask() options", quickjs.JSONOptions{Limit: r.cfg.OutputBytes, UndefinedDepth: r.undefinedDepth(1)})
+	if err != nil {
+		return 0, err
+	}
+	id, err := r.host.Ask(text, options)
+	return int64(id), err
+}
+
 func (r request) setTimer() (int64, error) {
 	ms, _ := r.a.Number()
 	if ms > math.MaxInt32 { // Node would fire it at once, which nobody means

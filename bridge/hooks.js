@@ -16,7 +16,7 @@
 
   // In the order of hostcall.go.
   const AGENT = 0, PHASE = 1, LOG = 2, ITEMS = 3, WORKFLOW = 4, SPENT = 5, RETURN = 6, THROW = 7, LOST = 8
-  const FUNCTION = 9, SET_TIMER = 10, CLEAR_TIMER = 11
+  const FUNCTION = 9, SET_TIMER = 10, CLEAR_TIMER = 11, ASK = 12
   // In the order of loss.go.
   const PARALLEL_ITEM = 0, PIPELINE_ITEM = 1
 
@@ -184,7 +184,7 @@
    * @param {unknown} name
    * @param {number} unit
    */
-  function ask(op, value, name, unit) {
+  function request(op, value, name, unit) {
     const promise = new Promise(capture)
     const resolvers = latest
     try {
@@ -211,7 +211,7 @@
      * @param {unknown} prompt
      * @param {unknown} [options]
      */
-    agent: (prompt, options) => ask(AGENT, options, prompt, unit),
+    agent: (prompt, options) => request(AGENT, options, prompt, unit),
     /** @param {unknown} title */
     phase: (title) => { accepted(host(PHASE, title, unit, 0)) },
   })
@@ -383,20 +383,23 @@
       const spent = () => accepted(host(SPENT, 0, 0, 0))
       const { max } = Math
       global.budget = freeze({ total, spent, remaining: () => (total === null ? Infinity : max(0, total - spent())) })
-      global.workflow = (/** @type {any} */ which, /** @type {unknown} */ args) => ask(WORKFLOW, args, which?.scriptPath ?? which, 0)
+      global.workflow = (/** @type {any} */ which, /** @type {unknown} */ args) => request(WORKFLOW, args, which?.scriptPath ?? which, 0)
       global.setTimeout = setTimeout
       global.clearTimeout = clearTimeout
     },
 
     /**
-     * Makes the host's functions. It runs before the script does, so it can trust the built-ins.
-     * @param {string[]} names each NAME or GROUP.NAME
+     * Makes ask() and the host's functions. It runs before the script does, so it can trust the built-ins.
+     * @param {string[] | null} names each NAME or GROUP.NAME
+     * @param {boolean} asks
      */
-    offer(names) {
+    offer(names, asks) {
+      if (asks) global.ask = freeze((/** @type {unknown} */ text, /** @type {unknown} */ options) => request(ASK, options, text, 0))
+      if (!names) return
       const tools = create(null)
       names.forEach((name, index) => {
         const [first, second] = name.split('.')
-        const call = (/** @type {unknown} */ input) => ask(FUNCTION, input, index, 0)
+        const call = (/** @type {unknown} */ input) => request(FUNCTION, input, index, 0)
         if (second === undefined) tools[first] = call
         else (tools[first] ??= create(null))[second] = call
       })

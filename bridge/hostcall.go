@@ -22,6 +22,7 @@ const (
 	opFunction
 	opSetTimer
 	opClearTimer
+	opAsk
 )
 
 // maxMessage bounds the text of what a script throws.
@@ -92,6 +93,8 @@ func (r request) serve() (int64, error) {
 		return r.workflow()
 	case opFunction:
 		return r.function()
+	case opAsk:
+		return r.ask()
 	case opSetTimer:
 		return r.setTimer()
 	case opClearTimer:

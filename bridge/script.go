@@ -27,6 +27,7 @@ type Config struct {
 	TokenBudget int64 // for budget.total; 0 if there is none
 	// Functions are the names under tools, each NAME or GROUP.NAME. Without any, there is no tools.
 	Functions []string
+	Ask       bool // the script sees ask()
 	// OnLoss, if set, hears of each [Loss]. It is called during a step, or by
 	// [Script.Close] if no step ended the script, and must not use the script.
 	OnLoss func(Loss)
@@ -104,10 +105,10 @@ func (s *Script) Start(args []byte, seed uint64) error {
 			return err
 		}
 	}
-	if len(s.cfg.Functions) > 0 {
+	if len(s.cfg.Functions) > 0 || s.cfg.Ask {
 		names, err := s.vm.FromJSON(jsontext.Marshal(s.cfg.Functions))
 		if err == nil {
-			err = s.step(s.world.offer, names)
+			err = s.step(s.world.offer, names, quickjs.Bool(s.cfg.Ask))
 		}
 		if err != nil {
 			return err

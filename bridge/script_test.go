@@ -45,6 +45,7 @@ func (r *recorder) Log(message string) error          { r.texts = append(r.texts
 func (*recorder) Grow(int64) error                    { return nil }
 func (*recorder) Shrink(int64)                        {}
 func (*recorder) Function(int, []byte) (int, error)   { return 0, nil }
+func (*recorder) Ask(string, []byte) (int, error)     { return 0, nil }
 func (*recorder) SetTimer(time.Duration) (int, error) { return 0, nil }
 func (*recorder) ClearTimer(int)                      {}
 func (*recorder) Now() int64                          { return time.Now().UnixMilli() }

@@ -13,6 +13,7 @@ type Kind string
 const (
 	KindAgent    Kind = "agent"
 	KindFunction Kind = "function"
+	KindQuestion Kind = "question"
 	KindTimer    Kind = "timer"
 	KindWorkflow Kind = "workflow"
 )
@@ -63,6 +64,8 @@ type answer struct {
 	fault *Error
 }
 
+func valueAnswer(value []byte) answer { return answer{AgentResult: AgentResult{Value: value}} }
+
 func (a *answer) succeeded() bool { return a.fault == nil && a.Failure == "" }
 
 // callCost is what a call takes besides its text.
@@ -77,7 +80,7 @@ func (r *Run) admit(c *call, textBytes int) error {
 	case c.kind == KindAgent && agents == r.limits.MaxAgents:
 		return Errorf(ErrAgentCap, "this run has used all of its %d agents; give each agent more to do, or end the loop sooner", agents)
 	case c.kind != KindAgent && r.admitted.all-agents == r.limits.MaxCalls:
-		return Errorf(ErrAgentCap, "this run has used all of its %d timers and calls of functions and workflows; end the loop sooner", r.limits.MaxCalls)
+		return Errorf(ErrAgentCap, "this run has used all of its %d calls besides agents (timers, functions, questions and workflows); end the loop sooner", r.limits.MaxCalls)
 	}
 	c.charged = callCost + textBytes
 	if err := r.charge(c.charged); err != nil {

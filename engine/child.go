@@ -27,19 +27,28 @@ func (r *Run) supervise(c *agentCall) {
 	defer r.slots.working.Add(-1)
 	ctx := newWorkTime(r.ctx, r.limits.AgentTimeout)
 	defer ctx.close()
-	gone := make(chan struct{})
-	defer close(gone)
-	defer context.AfterFunc(ctx, func() {
-		if r.ctx.Err() == nil {
-			r.conclude(&c.call, r.timedOut())
-		}
-		if !within(r.limits.Grace, gone) {
-			vacate()
-		}
-	})()
+	defer r.overrun(ctx, &c.call, r.timedOut, vacate)()
 	// This is reached first only if the provider called runtime.Goexit.
 	defer r.conclude(&c.call, answer{fault: errChildExited})
 	r.runChild(ctx, c)
+}
+
+// overrun concludes a call whose time is up, and vacates its place if it has not
+// gone after the grace period. The caller defers what it returns.
+func (r *Run) overrun(ctx context.Context, c *call, late func() answer, vacate func()) (gone func()) {
+	left := make(chan struct{})
+	forget := context.AfterFunc(ctx, func() {
+		if r.ctx.Err() == nil {
+			r.conclude(c, late())
+		}
+		if !within(r.limits.Grace, left) {
+			vacate()
+		}
+	})
+	return func() {
+		forget()
+		close(left)
+	}
 }
 
 var errChildExited = Errorf(ErrAgentResult, "the agent's provider stopped without a result")
@@ -137,13 +146,11 @@ func (r *Run) check(c *agentCall, result AgentResult) answer {
 		return failure(ReasonInvalidOutput, "the agent gave no structured value")
 	}
 	value := bytes.Clone(result.Value) // the provider keeps its own
-	pace := newPacer(r)
-	defer pace.stop()
-	switch err := c.schema.ValidatePolling(value, pace.poll); {
+	switch err := r.validate(c.schema, value); {
 	case errors.Is(err, schema.ErrNotJSON):
 		return answer{fault: Errorf(ErrAgentResult, "the agent's provider gave a structured value that is not JSON")}
 	case err != nil:
 		return failure(ReasonInvalidOutput, "the answer does not fit the schema: %v", err)
 	}
-	return answer{AgentResult: AgentResult{Value: value}}
+	return valueAnswer(value)
 }

@@ -14,13 +14,18 @@ import (
 	"github.com/corral-run/corral/internal/fair"
 )
 
-// Config sets up an [Engine]. Every field is optional, but a run needs a provider.
+// Config sets up an [Engine]. Every field is optional, but a run needs a provider or a function.
 type Config struct {
 	// Providers maps each route to its provider.
 	Providers map[string]Provider
 	// DefaultRoute serves requests that name none. A sole provider is the default.
 	DefaultRoute string
 	Limits       Limits
+
+	// Functions are offered to every script, as tools.NAME(). TenantFunctions, if
+	// set, returns more for one tenant's; it is called as each run starts.
+	Functions       []Function
+	TenantFunctions func(tenant string) []Function
 
 	// Quota bounds the whole engine. The default is 8,192 runs, 8,192 agents and 4 GiB.
 	Quota Quota
@@ -46,6 +51,9 @@ type Engine struct {
 	pool         *fair.Pool
 	logger       *slog.Logger
 
+	functions       []Function
+	tenantFunctions func(string) []Function
+
 	mu     sync.Mutex
 	closed bool
 	live   map[*Run]struct{} // until the run and its children have gone
@@ -68,6 +76,13 @@ func New(cfg Config) (*Engine, error) {
 	e := &Engine{
 		routes: map[string]*route{}, defaultRoute: cfg.DefaultRoute, limits: limits,
 		logger: cmp.Or(cfg.Logger, slog.Default()), live: map[*Run]struct{}{},
+	}
+	e.tenantFunctions = cfg.TenantFunctions
+	if e.functions, err = combine(cfg.Functions); err == nil {
+		err = checkSchemas(e.functions)
+	}
+	if err != nil {
+		return nil, err
 	}
 	for name, p := range cfg.Providers {
 		if p == nil || !wellFormed(name) {
@@ -129,6 +144,9 @@ func (e *Engine) Limits() Limits { return e.limits }
 
 // Capabilities returns what the provider on a route declares. The empty route is the default.
 func (e *Engine) Capabilities(route string) (Capabilities, error) {
+	if len(e.routes) == 0 && route == "" && (len(e.functions) > 0 || e.tenantFunctions != nil) {
+		return Capabilities{}, nil
+	}
 	r, err := e.route(route)
 	if err != nil {
 		return Capabilities{}, err

@@ -5,7 +5,7 @@ import "time"
 // EventType says which fields of an [Event] are set.
 type EventType string
 
-// A run emits one start, then any number of the next five, then one end. Each
+// A run emits one start, then any number of the next six, then one end. Each
 // agent-start has exactly one agent-end.
 const (
 	EventStart      EventType = "start"
@@ -13,7 +13,8 @@ const (
 	EventLog        EventType = "log"
 	EventAgentStart EventType = "agent-start"
 	EventAgentEnd   EventType = "agent-end"
-	EventWait       EventType = "wait" // the agents are waiting out a usage limit
+	EventWait       EventType = "wait"     // the agents are waiting out a usage limit
+	EventQuestion   EventType = "question" // the run has a question for a person
 	EventEnd        EventType = "end"
 )
 
@@ -38,6 +39,7 @@ type Event struct {
 	Title   string    `json:"title,omitzero"`   // phase
 	Message string    `json:"message,omitzero"` // log, wait, and a failed agent-end
 	Until   time.Time `json:"until,omitzero"`   // wait
+	Ask     *Question `json:"ask,omitzero"`     // question
 
 	// On agent-start and agent-end.
 	Seq   int     `json:"seq,omitzero"`

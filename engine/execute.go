@@ -49,7 +49,9 @@ func (r *Run) startLiveCalls() {
 		})
 	}
 	r.slots.release()
-	r.functions.release()
+	for len(r.held) > 0 {
+		shift(&r.held)()
+	}
 }
 
 // deliverNext waits for an answer, that of one call if only is set, and gives it to the script.
@@ -138,12 +140,16 @@ type parking struct {
 }
 
 // Waiting reports whether nothing is being done for the run: it waits only for
-// timers, or for a usage limit to lift. It also returns when it will go on.
+// people, for timers, or for a usage limit to lift. It also returns when it will
+// go on by itself, which is zero for never.
 func (r *Run) Waiting() (until time.Time, waiting bool) {
 	r.mu.Lock()
-	p := r.parked
+	p, questions := r.parked, len(r.questions)
+	for _, q := range r.questions {
+		p.timerAt = earliest(p.timerAt, q.Until)
+	}
 	r.mu.Unlock()
-	if p.all == 0 || p.all != p.running+p.agents {
+	if p.all == 0 || p.all != p.running+p.agents+questions {
 		return time.Time{}, false
 	}
 	if p.agents == 0 {

@@ -1,25 +1,42 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
 	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/corral-run/corral/internal/jsontext"
+	"github.com/corral-run/corral/internal/schema"
 )
 
 // A Function is something of the host's that a script calls as tools.NAME(input).
+// [Func] makes one from a typed Go function.
 type Function struct {
-	Name string
-	// Run gets the input as JSON, and returns JSON. Its error is an ordinary error
-	// in the script. It must return soon after ctx ends.
+	// Name is NAME or GROUP.NAME, each part a JavaScript identifier in ASCII.
+	Name        string
+	Description string
+	// InputSchema, if set, is a JSON Schema that the input must fit before Run sees
+	// it. OutputSchema only tells models and dry runs what to expect.
+	InputSchema, OutputSchema json.RawMessage
+	// Run gets the input as JSON, which is {} if the script gave none, and returns
+	// JSON. Its error is an ordinary error in the script, so its text must hold no
+	// secret. It is called concurrently, and must return soon after ctx ends.
 	Run func(ctx context.Context, call Call, input json.RawMessage) (json.RawMessage, error)
+
 	// ReadOnly says that it changes nothing, and Idempotent that running it twice
 	// with one [Call.Key] does no harm. Any other function is never run again for
 	// a call that was under way at a crash.
 	ReadOnly, Idempotent bool
-	// Timeout bounds one call. The default is 10 minutes.
+	// Approval makes each call a [Question] first, which shows its exact input.
+	Approval bool
+	// Timeout bounds one call, once it is approved. The default is 10 minutes.
 	Timeout time.Duration
 }
 
@@ -32,133 +49,96 @@ type Call struct {
 	Key string
 }
 
-// A functionCall is one call of a [Function].
-type functionCall struct {
-	call
-	function *Function
-	input    []byte
-}
-
-// functions are those that a run offers, and its calls of them.
-type functions struct {
-	run     *Run
-	offered []Function
-	held    []*functionCall // the owner's, as a scheduler's are
-	turns   chan struct{}   // a semaphore
-}
-
-// Function implements [bridge.Host].
-func (g *guest) Function(index int, input []byte) (int, error) {
-	offered := g.run.functions.offered
-	if index < 0 || index >= len(offered) {
-		return 0, errors.New("the guest called a function that it was not given")
-	}
-	c := &functionCall{function: &offered[index], input: input}
-	if input == nil {
-		c.input = []byte("{}")
-	}
-	c.kind, c.work, c.label, c.labelled, c.phase = KindFunction, c, c.function.Name, true, g.units[0].phase
-	return g.admit(&c.call, len(input))
-}
-
-func (c *functionCall) terms(*Run) terms {
-	t := terms{question: digest("function", c.function.Name, string(c.input))}
-	if !c.function.ReadOnly {
-		t.writes, t.reuse = true, always
-	}
-	return t
-}
-
-func (c *functionCall) describe(e *Entry) { e.Data = c.input }
-
-func (c *functionCall) start(r *Run) {
-	if key, begun := r.replay.inTheAir(c.key, c.question); begun && !c.function.ReadOnly && !c.function.Idempotent {
-		c.settles = key
-		r.conclude(&c.call, failure(reasonUnknown, "it may or may not have happened: the run was stopped while it was under way"))
-		return
-	}
-	r.functions.held = append(r.functions.held, c)
-}
-
-// reasonUnknown is the failure of a function whose end nobody saw.
-const reasonUnknown Reason = "unknown-outcome"
-
-func (c *functionCall) deliver(g *guest, a *answer) error {
-	if a.Failure != "" {
-		return g.script.Throw(c.seq, fmt.Sprintf("tools.%s: %s", c.function.Name, a.Message))
-	}
-	return g.script.ResolveJSON(c.seq, a.Value)
-}
-
-// release lets the calls that the script has made so far start.
-func (f *functions) release() {
-	if len(f.held) == 0 {
-		return
-	}
-	if f.turns == nil {
-		f.turns = make(chan struct{}, f.run.limits.MaxConcurrent)
-	}
-	batch := f.held
-	f.held = nil
-	f.run.spawn(func() {
-		for _, c := range batch {
-			select {
-			case f.turns <- struct{}{}:
-				f.run.spawn(func() { f.supervise(c) })
-			case <-f.run.ctx.Done():
-				return
+// Func returns a [Function] whose schemas are those of its Go types. A field is
+// required unless its json tag has omitempty or omitzero, and its jsonschema tag
+// describes it. Func panics if a type has no JSON form.
+func Func[In, Out any](name, description string, run func(context.Context, Call, In) (Out, error)) Function {
+	return Function{
+		Name: name, Description: description, InputSchema: schemaOf[In](name), OutputSchema: schemaOf[Out](name),
+		Run: func(ctx context.Context, call Call, input json.RawMessage) (json.RawMessage, error) {
+			var in In
+			if err := json.Unmarshal(input, &in); err != nil {
+				return nil, fmt.Errorf("its input cannot be read: %w", err)
 			}
-		}
-	})
-}
-
-// supervise makes one call within its time limit.
-func (f *functions) supervise(c *functionCall) {
-	r := f.run
-	defer func() { <-f.turns }()
-	// The log must have the start of an effect, or a crash could have it happen twice.
-	if r.log != nil {
-		if err := r.recordNow(c.entry(c.event(EntryCallStart))); err != nil && !c.function.ReadOnly {
-			r.stop(Errorf(ErrAgentStart, "tools.%s was not called, since the run's log cannot be written: %w", c.function.Name, err))
-		}
-	}
-	if r.ctx.Err() != nil {
-		return
-	}
-	timeout := cmp.Or(c.function.Timeout, 10*time.Minute)
-	ctx, cancel := context.WithTimeout(r.ctx, timeout)
-	defer cancel()
-	late := failure(ReasonTimeout, "it was still running after %v", timeout)
-	defer context.AfterFunc(ctx, func() {
-		if r.ctx.Err() == nil {
-			r.conclude(&c.call, late)
-		}
-	})()
-	// This is reached first only if the function called runtime.Goexit.
-	defer r.conclude(&c.call, failure(ReasonError, "it stopped without a result"))
-
-	var value json.RawMessage
-	err := r.contain("the function", func() (err error) {
-		value, err = c.function.Run(ctx, Call{r.id, c.seq, r.parent, r.keyFor(&c.call)}, c.input)
-		return err
-	})
-	switch {
-	case err != nil && ctx.Err() != nil:
-		r.conclude(&c.call, late)
-	case err != nil:
-		r.conclude(&c.call, failure(ReasonError, "%v", err))
-	case len(value) > r.limits.AnswerBytes:
-		r.conclude(&c.call, failure(ReasonTooLarge, "its result is %d bytes, and the limit is %d", len(value), r.limits.AnswerBytes))
-	case !json.Valid(value):
-		r.conclude(&c.call, failure(ReasonInvalidOutput, "its result is not JSON"))
-	default:
-		r.conclude(&c.call, answer{AgentResult: AgentResult{Value: value}})
+			out, err := run(ctx, call, in)
+			if err != nil {
+				return nil, err
+			}
+			return json.Marshal(out)
+		},
 	}
 }
 
-func namesOf(offered []Function) (names []string) {
-	for i := range offered {
-		names = append(names, offered[i].Name)
+func schemaOf[T any](function string) json.RawMessage {
+	inferred, err := jsonschema.For[T](nil)
+	if err != nil {
+		panic(fmt.Sprintf("engine.Func(%q): %v", function, err))
 	}
-	return names
+	return jsontext.Marshal(inferred)
+}
+
+var functionName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[A-Za-z_$][\w$]{0,99}(\.[A-Za-z_$][\w$]{0,99})?$`)
+})
+
+// combine checks lists of functions, and joins them. One in a later list takes
+// the place of one with its name in an earlier list.
+func combine(lists ...[]Function) (all []Function, err error) {
+	for _, list := range lists {
+		for i, f := range list {
+			named := func(other Function) bool { return other.Name == f.Name }
+			switch {
+			case !functionName().MatchString(f.Name) || f.Run == nil || f.Timeout < 0:
+				return nil, Errorf(ErrInvalidArgument, "the function %.80q needs a name like ticket or tracker.create_issue, a Run, and no negative timeout", f.Name)
+			case slices.ContainsFunc(list[:i], named):
+				return nil, Errorf(ErrInvalidArgument, "two functions are named %s", f.Name)
+			}
+			all = append(slices.DeleteFunc(all, named), f)
+		}
+	}
+	for _, f := range all {
+		if group, _, ok := strings.Cut(f.Name, "."); ok && slices.ContainsFunc(all, func(other Function) bool { return other.Name == group }) {
+			return nil, Errorf(ErrInvalidArgument, "%s is the name of both a function and a group", group)
+		}
+	}
+	return all, nil
+}
+
+// checkSchemas finds at the start what would otherwise fail every call.
+func checkSchemas(functions []Function) error {
+	for _, f := range functions {
+		if f.InputSchema == nil {
+			continue
+		}
+		if _, err := schema.Compile(f.InputSchema); err != nil {
+			return Errorf(ErrUnsupportedSchema, "the input schema of the function %s cannot be used: %v", f.Name, err)
+		}
+	}
+	return nil
+}
+
+// Functions returns those that a tenant's run has, if its request adds the given ones.
+func (e *Engine) Functions(tenant string, more []Function) ([]Function, error) {
+	var own []Function
+	if e.tenantFunctions != nil {
+		own = e.tenantFunctions(tenant)
+	}
+	if len(own)+len(more) == 0 {
+		return slices.Clip(e.functions), nil
+	}
+	return combine(e.functions, own, more)
+}
+
+// noAgents is the route of a run that has functions and no provider.
+var noAgents = &route{
+	declared: Capabilities{StructuredOutput: true, Effort: true, AgentType: true, Worktree: true, DisallowedTools: true},
+	Provider: absentProvider{},
+}
+
+type absentProvider struct{}
+
+func (absentProvider) Capabilities() Capabilities { return Capabilities{} }
+
+func (absentProvider) Start(context.Context, AgentRequest) (Child, error) {
+	return nil, fmt.Errorf("%w: there are no agents here, only the functions in tools", ErrProviderUnusable)
 }

@@ -19,7 +19,7 @@ type guest struct {
 
 	args     json.RawMessage // until the script starts
 	units    []unit
-	schemas  map[string]*schema.Schema
+	schemas  map[schemaUse]*schema.Schema
 	ignored  []string         // the unknown options that have been noted
 	causes   map[string]error // of the providers' faults, by message
 	narrated int              // bytes

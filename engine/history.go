@@ -1,6 +1,9 @@
 package engine
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // An outcome is how a call ended in an earlier attempt or run.
 type outcome struct {
@@ -17,7 +20,8 @@ type outcome struct {
 type past struct {
 	// From the run's own interrupted attempts.
 	own       map[string]*outcome
-	asked     map[string]time.Time // the calls, with when each timer was due
+	asked     map[string]time.Time // the calls, with when each timer or question was due
+	replies   map[string]int64     // by their refs
 	narration int                  // entries
 	recovered bool
 
@@ -36,7 +40,7 @@ func newPast(h History) past {
 		return past{}
 	}
 	p := past{
-		own: map[string]*outcome{}, asked: map[string]time.Time{}, recovered: len(h.Own) > 0,
+		own: map[string]*outcome{}, asked: map[string]time.Time{}, replies: map[string]int64{}, recovered: len(h.Own) > 0,
 		answers: map[string]*outcome{}, byQuestion: map[string][]*outcome{}, failed: map[string]bool{},
 		begun: map[string]string{}, ownReadings: map[string]Readings{}, olderReadings: map[string]Readings{},
 	}
@@ -90,6 +94,8 @@ func (p *past) addOwn(e *Entry, position int, calls map[string]*Entry) {
 	switch {
 	case e.Type == EntryCall:
 		p.asked[e.Key] = e.Until
+	case e.Type == EntryReply && e.Ref != 0:
+		p.replies[e.Key] = cmp.Or(p.replies[e.Key], e.Ref)
 	case e.Type == EventLog || e.Type == EventPhase:
 		p.narration++
 	case e.Type == EntryReadings:

@@ -13,7 +13,8 @@ import (
 type Limits struct {
 	MaxConcurrent int // agents at once; 16
 	MaxAgents     int // agents in all; 1,000
-	MaxCalls      int // timers, and calls of functions and workflows, in all; 10,000
+	MaxCalls      int // all other calls: timers, functions, questions and workflows; 10,000
+	MaxFunctions  int // functions at once; 16
 	MaxItems      int // items in one parallel() or pipeline(); 4,096
 
 	// Waiting for a core or an agent is free.
@@ -34,7 +35,7 @@ type Limits struct {
 }
 
 var defaultLimits = Limits{
-	MaxConcurrent: 16, MaxAgents: 1000, MaxCalls: 10_000, MaxItems: 4096,
+	MaxConcurrent: 16, MaxAgents: 1000, MaxCalls: 10_000, MaxFunctions: 16, MaxItems: 4096,
 	CPUStretch: 5 * time.Second, CPUTime: time.Minute, Memory: 128 << 20,
 	ScriptBytes: 1 << 20, ArgsBytes: 16 << 20, AnswerBytes: 16 << 20, OutputBytes: 4 << 20,
 	AgentTimeout: time.Hour, MaxWait: 10 * time.Minute, Grace: 5 * time.Second,
@@ -42,7 +43,7 @@ var defaultLimits = Limits{
 
 // largestLimits keep counts and sizes within the guest's 32 bits.
 var largestLimits = Limits{
-	MaxConcurrent: 1 << 30, MaxAgents: 1 << 30, MaxCalls: 1 << 30, MaxItems: 1 << 30,
+	MaxConcurrent: 1 << 30, MaxAgents: 1 << 30, MaxCalls: 1 << 30, MaxFunctions: 1 << 30, MaxItems: 1 << 30,
 	CPUStretch: 1<<63 - 1, CPUTime: 1<<63 - 1, Memory: bridge.MaxGrowth,
 	ScriptBytes: 1 << 29, ArgsBytes: 1 << 29, AnswerBytes: 1 << 29, OutputBytes: 1 << 29,
 	AgentTimeout: 1<<63 - 1, MaxWait: 1<<63 - 1, Grace: 1<<63 - 1,
@@ -60,6 +61,7 @@ func (l Limits) resolve(defaults, ceiling *Limits) (Limits, error) {
 		resolve("MaxConcurrent", &l.MaxConcurrent, defaults.MaxConcurrent, 1, ceiling.MaxConcurrent),
 		resolve("MaxAgents", &l.MaxAgents, defaults.MaxAgents, 1, ceiling.MaxAgents),
 		resolve("MaxCalls", &l.MaxCalls, defaults.MaxCalls, 1, ceiling.MaxCalls),
+		resolve("MaxFunctions", &l.MaxFunctions, defaults.MaxFunctions, 1, ceiling.MaxFunctions),
 		resolve("MaxItems", &l.MaxItems, defaults.MaxItems, 1, ceiling.MaxItems),
 		resolve("CPUStretch", &l.CPUStretch, defaults.CPUStretch, 1, ceiling.CPUStretch),
 		resolve("CPUTime", &l.CPUTime, defaults.CPUTime, 1, ceiling.CPUTime),

@@ -36,6 +36,7 @@ const (
 	EntryCall      EventType = "call"       // the script has made a call
 	EntryCallStart EventType = "call-start" // agent-start, for a function
 	EntryCallEnd   EventType = "call-end"   // agent-end, for a call with no agent-start
+	EntryReply     EventType = "reply"      // a person's answer, which a log may also have got between attempts
 	EntryStep      EventType = "step"       // a line of an agent's transcript
 	EntryUsage     EventType = "usage"      // the cost of one model call
 	EntryNote      EventType = "note"

@@ -45,9 +45,15 @@ func (g *guest) readOptions(c *agentCall) (err error) {
 			return err
 		}
 	}
-	if req.Schema != nil {
-		c.schema, err = g.compile(req.Schema)
+	if req.Schema == nil {
+		return nil
 	}
+	if !g.run.rules.anySchema && g.schemas[schemaUse{"agent()", string(req.Schema)}] == nil {
+		if err := schema.CheckSubset(req.Schema); err != nil {
+			return Errorf(ErrUnsupportedSchema, "agent() cannot use this schema: %v", err)
+		}
+	}
+	c.schema, err = g.compile("agent()", req.Schema)
 	return err
 }
 
@@ -118,24 +124,22 @@ func (g *guest) readString(c *agentCall, option string, value gjson.Result) erro
 	return nil
 }
 
+// A schemaUse is a schema, and the hook that was given it.
+type schemaUse struct{ hook, text string }
+
 // compile checks a schema. Most runs use a few schemas many times.
-func (g *guest) compile(raw []byte) (*schema.Schema, error) {
-	if compiled := g.schemas[string(raw)]; compiled != nil {
+func (g *guest) compile(hook string, raw []byte) (*schema.Schema, error) {
+	if compiled := g.schemas[schemaUse{hook, string(raw)}]; compiled != nil {
 		return compiled, nil
-	}
-	if !g.run.rules.anySchema {
-		if err := schema.CheckSubset(raw); err != nil {
-			return nil, Errorf(ErrUnsupportedSchema, "agent() cannot use this schema: %v", err)
-		}
 	}
 	compiled, err := schema.Compile(raw)
 	if err != nil {
-		return nil, Errorf(ErrUnsupportedSchema, "agent() cannot use this schema: %v", err)
+		return nil, Errorf(ErrUnsupportedSchema, "%s cannot use this schema: %v", hook, err)
 	}
 	if g.schemas == nil {
-		g.schemas = map[string]*schema.Schema{}
+		g.schemas = map[schemaUse]*schema.Schema{}
 	}
-	g.schemas[string(raw)] = compiled
+	g.schemas[schemaUse{hook, string(raw)}] = compiled
 	return compiled, g.run.charge(len(raw) + compiled.Size())
 }
 

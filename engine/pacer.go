@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/corral-run/corral/internal/fair"
+	"github.com/corral-run/corral/internal/schema"
 )
 
 // lastChance is how long the check of an answer may go on once its run has
@@ -46,4 +47,11 @@ func (p *pacer) stop() {
 	if p.core != nil {
 		p.core.Release(int64(time.Since(p.turn)))
 	}
+}
+
+// validate checks a value against a schema, in turn with other runs' work.
+func (r *Run) validate(s *schema.Schema, value []byte) error {
+	pace := newPacer(r)
+	defer pace.stop()
+	return s.ValidatePolling(value, pace.poll)
 }

@@ -42,6 +42,12 @@ type Confiner interface {
 	ReadOnly(req AgentRequest) bool
 }
 
+// A Rehearser is the [Provider] of a dry run. It stands in for functions and
+// people too, with a value that fits a schema, or with a string if that is nil.
+type Rehearser interface {
+	Placeholder(ctx context.Context, schema json.RawMessage) (json.RawMessage, error)
+}
+
 // An Idler is a [Provider] that wants to know when a script has gone as far as
 // it can without another answer. Idle is given how many calls the run has made,
 // and how many of them are running or about to start. It must be quick.
@@ -60,7 +66,7 @@ type Capabilities struct {
 	Worktree         bool // honours AgentRequest.Worktree
 	DisallowedTools  bool // enforces AgentRequest.DisallowedTools and CommandClamp
 	ReadOnly         bool // children can change nothing
-	Instant          bool // children take no time, as in a dry run, so timers do not wait either
+	Instant          bool // it is a dry run: timers do not wait, and no function is called or person asked
 	Web              bool // children can reach the web; any that are not ReadOnly may
 }
 

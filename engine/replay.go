@@ -26,6 +26,7 @@ const (
 	byCause            reuse = iota // if the same outcome led to the call
 	whileNothingWrites              // also for the same question, until something that writes has run
 	always                          // for the same question, whatever led to it
+	byExactCause                    // not even if a failure that comes later than before has changed only the order
 	never
 )
 
@@ -111,7 +112,7 @@ func (p *replayer) matchByKey(c *call) {
 // matchByQuestion gives a call an answer that another cause led to, if its terms allow that.
 func (p *replayer) matchByQuestion(c *call) {
 	anyCause := c.reuse == always || c.reuse == whileNothingWrites && !p.wrote
-	if c.reuse == never || !anyCause && (!p.late || p.changed) {
+	if c.reuse == never || c.reuse == byExactCause || !anyCause && (!p.late || p.changed) {
 		return
 	}
 	candidates := p.byQuestion[c.question]
@@ -177,7 +178,7 @@ func (r *Run) matchCalls() error {
 		case c.recorded != nil && c.kind != KindWorkflow:
 			p.makeReady(c)
 		case c.refusal != nil:
-			r.conclude(c, answer{fault: c.refusal})
+			r.held = append(r.held, func() { r.conclude(c, answer{fault: c.refusal}) })
 		default:
 			c.work.start(r)
 		}
@@ -219,15 +220,7 @@ func (r *Run) hasLiveWork() bool {
 func (r *Run) concludeAsRecorded(c *call) error {
 	a := c.recorded.failure
 	if a.succeeded() {
-		err := r.contain("the log", func() (err error) {
-			a.Value, err = r.log.Data(c.recorded.ref)
-			return err
-		})
-		if err == nil && !json.Valid(a.Value) {
-			err = errors.New("an answer is not JSON")
-		}
-		if err != nil { // the run ends rather than pay again for what may be recorded
-			r.stop(Errorf(ErrAgentResult, "the run's log cannot be read: %w", err))
+		if a.Value = r.readData(c.recorded.ref); a.Value == nil {
 			return r.ctx.Err()
 		}
 	}
@@ -236,6 +229,23 @@ func (r *Run) concludeAsRecorded(c *call) error {
 	}
 	r.conclude(c, a)
 	return nil
+}
+
+// readData returns an answer of the history's. If it cannot, it ends the run,
+// rather than pay again for what may be recorded.
+func (r *Run) readData(ref int64) (value []byte) {
+	err := r.contain("the log", func() (err error) {
+		value, err = r.log.Data(ref)
+		return err
+	})
+	if err == nil && !json.Valid(value) {
+		err = errors.New("an answer is not JSON")
+	}
+	if err != nil {
+		r.stop(Errorf(ErrAgentResult, "the run's log cannot be read: %w", err))
+		return nil
+	}
+	return value
 }
 
 // keyFor returns the key that a provider or a function is given for a call.

@@ -34,8 +34,11 @@ type Request struct {
 	OnEvent func(Event)
 	// Log, if set, keeps what the run does, and has what earlier attempts did.
 	Log Log
-	// Functions are the script's tools.NAME().
+	// Functions adds to the engine's, for this run.
 	Functions []Function
+	// Ask gives the script ask(). Someone must then follow the run's questions, and
+	// call [Run.Answer]. The same goes for functions that need approval.
+	Ask bool
 	// Workflows resolves the names given to workflow(). See [SavedWorkflows].
 	Workflows Resolver
 }

@@ -25,7 +25,8 @@ type Run struct {
 	limits    Limits
 	budget    int64
 	workflows Resolver
-	log       Log // or nil
+	asks      bool // the script has ask()
+	log       Log  // or nil
 	account   *fair.Account
 	life
 
@@ -38,17 +39,19 @@ type Run struct {
 	guest                guest
 	replay               replayer
 	timers               timers
+	held                 []func() // these set live calls other than agents going, once the script is waiting
 	nestings             []*workflowCall
 	admitted, unanswered census
 	alarm                *time.Timer
 
-	mu       sync.Mutex
-	started  map[int]*call // those with an agent-start and no agent-end, by seq
-	answered []*call       // waiting for delivery
-	wake     chan struct{}
-	parked   parking
-	tally    tally
-	settled  bool
+	mu        sync.Mutex
+	started   map[int]*call // those with an agent-start and no agent-end, by seq
+	answered  []*call       // waiting for delivery
+	questions map[int]*openQuestion
+	wake      chan struct{}
+	parked    parking
+	tally     tally
+	settled   bool
 }
 
 // life is how a run ends, and how its holder learns of that.
@@ -67,7 +70,7 @@ type life struct {
 func newRun(ctx context.Context, e *Engine, req *Request, rules *rules, limits Limits) *Run {
 	r := &Run{
 		engine: e, id: req.ID, meta: req.Meta.clone(), parent: req.Parent, rules: rules, limits: limits,
-		budget: req.TokenBudget, workflows: req.Workflows, log: req.Log, wake: make(chan struct{}, 1),
+		budget: req.TokenBudget, workflows: req.Workflows, asks: req.Ask, log: req.Log, wake: make(chan struct{}, 1),
 	}
 	if r.id == "" {
 		r.id = NewRunID()
@@ -75,8 +78,8 @@ func newRun(ctx context.Context, e *Engine, req *Request, rules *rules, limits L
 	r.ctx, r.cancel = context.WithCancelCause(ctx)
 	r.done, r.quiet = make(chan struct{}), make(chan struct{})
 	r.present.Store(1) // the owner
-	r.guest.run, r.guest.meter.run, r.slots.run, r.functions.run, r.events.run, r.entries.run = r, r, r, r, r, r
-	r.guest.units, r.functions.offered = []unit{{source: req.Script}}, req.Functions
+	r.guest.run, r.guest.meter.run, r.slots.run, r.events.run, r.entries.run = r, r, r, r, r
+	r.guest.units = []unit{{source: req.Script}}
 	if req.OnEvent != nil {
 		r.events.send = r.sendTo(req.OnEvent)
 	}
@@ -231,7 +234,12 @@ func (r *Run) settle() {
 	for _, seq := range slices.Sorted(maps.Keys(r.started)) {
 		r.emit(r.started[seq].ended(nil), 0)
 	}
-	r.started, r.answered, r.parked = nil, nil, parking{}
+	for _, q := range r.questions {
+		if q.timeout != nil {
+			q.timeout.Stop()
+		}
+	}
+	r.started, r.answered, r.questions, r.parked = nil, nil, nil, parking{}
 	r.tally.fill(&res)
 	if r.events.send != nil {
 		r.emit(res.End(), 0)
@@ -248,7 +256,7 @@ func (r *Run) settle() {
 func (r *Run) release() int64 {
 	r.guest.close()
 	r.slots.close()
-	r.nestings, r.timers, r.functions.held = nil, timers{}, nil
+	r.nestings, r.timers, r.held = nil, timers{}, nil
 	r.replay.past, r.replay.unmatched, r.replay.ready = past{}, nil, nil
 	return r.account.Close()
 }

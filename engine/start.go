@@ -73,7 +73,12 @@ func (e *Engine) open(ctx context.Context, req *Request) (*Run, error) {
 	if ctx.Err() != nil {
 		ctx = context.WithoutCancel(ctx) // it still gets every check
 	}
+	offered, err := e.Functions(req.Parent.Tenant, req.Functions)
+	if err != nil {
+		return nil, err
+	}
 	r := newRun(ctx, e, req, rules, limits)
+	r.functions.offered = offered
 	if err := e.admit(r); err != nil {
 		r.cancel(err)
 		return nil, err
@@ -81,7 +86,7 @@ func (e *Engine) open(ctx context.Context, req *Request) (*Run, error) {
 	err = r.guest.meter.turn(func() (err error) {
 		r.guest.script, err = e.world.Open(req.Script, &r.guest, bridge.Config{
 			Rules: rules.Rules, MaxItems: limits.MaxItems, OutputBytes: limits.OutputBytes,
-			MaxGrowth: limits.Memory, TokenBudget: req.TokenBudget, OnLoss: r.guest.lose, Functions: namesOf(req.Functions),
+			MaxGrowth: limits.Memory, TokenBudget: req.TokenBudget, OnLoss: r.guest.lose, Functions: r.functions.names(), Ask: req.Ask,
 		})
 		return err
 	})
@@ -132,7 +137,9 @@ func (e *Engine) admit(r *Run) (err error) {
 
 // accept makes the checks that follow the parse.
 func (r *Run) accept(req *Request) (err error) {
-	if r.route, err = r.engine.route(req.Route); err != nil {
+	if len(r.engine.routes) == 0 && req.Route == "" && len(r.functions.offered) > 0 {
+		r.route = noAgents
+	} else if r.route, err = r.engine.route(req.Route); err != nil {
 		return err
 	}
 	if req.MaxAgents != nil {
@@ -146,7 +153,7 @@ func (r *Run) accept(req *Request) (err error) {
 		return Errorf(ErrInvalidArgument, "a run needs a parent with an id")
 	case req.TokenBudget < 0:
 		return Errorf(ErrInvalidArgument, "the token budget is %d, and cannot be negative", req.TokenBudget)
-	case req.TokenBudget > 0 && !r.route.declared.Usage:
+	case req.TokenBudget > 0 && !r.route.declared.Usage && r.route != noAgents:
 		return Errorf(ErrInvalidArgument, "a token budget cannot be enforced: the provider %q reports no usage", r.route.name)
 	case len(req.Args) > r.limits.ArgsBytes:
 		return Errorf(ErrInvalidArgument, "args is %d bytes, and the limit is %d", len(req.Args), r.limits.ArgsBytes)

@@ -96,7 +96,7 @@ func (r *Run) fireTimers() (next time.Time) {
 			*skipped += wait
 		}
 		t.running = slices.Delete(t.running, n-1, n)
-		r.conclude(&c.call, answer{AgentResult: AgentResult{Value: []byte("null")}})
+		r.conclude(&c.call, valueAnswer([]byte("null")))
 	}
 	return time.Time{}
 }
