@@ -36,7 +36,7 @@ func (vm *VM) notice(which uint32, wide uint64, narrow uint32) (result Value, er
 // The longest texts that the host reads for the guest, in bytes.
 const (
 	maxDate    = 4 << 10
-	maxPattern = 1 << 20
+	maxPattern = 256 << 10
 )
 
 // parseDate is Date.parse. It frees the text, which may be an exception instead.
@@ -82,9 +82,12 @@ func (vm *VM) compileRegExp(source Value, flagsAt uint32) (Value, error) {
 		flags = string(heap.appendString(nil, flagsAt, 16))
 	}
 	pattern, err := vm.String(source, maxPattern)
-	if errors.Is(err, ErrTooLarge) {
-		return vm.throwSyntaxError(fmt.Errorf("a regular expression of over %d bytes is not supported", maxPattern))
-	} else if err != nil {
+	switch tooLarge := errors.Is(err, ErrTooLarge); {
+	case tooLarge && strings.ContainsAny(flags, "uv"):
+		return vm.throwSyntaxError(fmt.Errorf("a regular expression of over %d bytes is not supported with the u or v flag", maxPattern))
+	case tooLarge: // such as a long list of words, which needs no rewriting
+		return 0, nil
+	case err != nil:
 		return 0, err
 	}
 	rewritten, marked, err := patterns.Rewrite(pattern, flags)

@@ -41,6 +41,7 @@ func TestMendedBuiltInsThrow(t *testing.T) {
 		`RegExp('[a-z--b]', 'v')`:                            "SyntaxError: invalid character class for the v flag",
 		`RegExp('a)(b', 'v')`:                                "SyntaxError: unmatched ')'",
 		`RegExp('['.repeat(1e5), 'v')`:                       "nested over 32 deep",
+		`RegExp('a'.repeat(3e5), 'v')`:                       "bytes is not supported",
 		`RegExp('a', 'uv')`:                                  "invalid regular expression flags",
 		`RegExp('(?:(a)|b)+\\B')`:                            "is not supported beside a repeated group",
 		`RegExp('a', {toString() { throw Error('flags') }})`: "Error: flags",
