@@ -81,6 +81,8 @@ func (c *agentCall) start(r *Run) { r.slots.hold(c) }
 
 func (c *agentCall) deliver(g *guest, a *answer) error {
 	switch {
+	case a.Failure != "" && g.run.throwsFailures:
+		return g.script.Throw(c.seq, "("+string(a.Failure)+"): "+a.Message)
 	case a.Failure != "":
 		return g.script.ResolveJSON(c.seq, []byte("null"))
 	case a.Value != nil:

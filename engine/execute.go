@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"slices"
 	"time"
 )
@@ -42,6 +43,10 @@ func (r *Run) drive() error {
 
 // startLiveCalls is for when the script has got all that it can from its history.
 func (r *Run) startLiveCalls() {
+	if left := len(r.replay.own); left > 0 {
+		r.replay.own = nil
+		r.note(fmt.Sprintf("%d calls from before the interruption were not replayed: the provider, model, permissions or limits are no longer the same", left))
+	}
 	if idler, ok := r.route.Provider.(Idler); ok {
 		_ = r.contain("the provider", func() error {
 			idler.Idle(r.id, r.admitted.all, min(r.unanswered.agents, r.limits.MaxConcurrent))

@@ -110,7 +110,7 @@ func checkSchemas(functions []Function) error {
 		if f.InputSchema == nil {
 			continue
 		}
-		if _, err := schema.Compile(f.InputSchema); err != nil {
+		if _, err := schema.CompileAny(f.InputSchema); err != nil {
 			return Errorf(ErrUnsupportedSchema, "the input schema of the function %s cannot be used: %v", f.Name, err)
 		}
 	}

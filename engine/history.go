@@ -80,16 +80,21 @@ func (p *past) addEarlier(e *Entry, position int, calls map[string]*Entry) {
 	case e.Outcome == OutcomeFailed:
 		p.failed[e.Key] = true
 	case e.Outcome == OutcomeCompleted && e.Ref != 0 && !e.Replayed: // a copy would let one answer serve twice
-		if old := p.answers[e.Key]; old != nil {
-			old.used = true
-		}
-		o := &outcome{from: e.Key, cause: made.Cause, position: position, ref: e.Ref}
-		p.answers[e.Key], p.byQuestion[made.Question] = o, append(p.byQuestion[made.Question], o)
+		p.offer(e, made, position)
 	}
 }
 
+// offer lets an answer serve a call of a later run.
+func (p *past) offer(end, made *Entry, position int) {
+	if old := p.answers[end.Key]; old != nil {
+		old.used = true
+	}
+	o := &outcome{from: end.Key, cause: made.Cause, position: position, ref: end.Ref}
+	p.answers[end.Key], p.byQuestion[made.Question] = o, append(p.byQuestion[made.Question], o)
+}
+
 func (p *past) addOwn(e *Entry, position int, calls map[string]*Entry) {
-	p.follow(e, calls)
+	made := p.follow(e, calls)
 	o := outcome{from: e.From, position: position, own: true, ref: e.Ref}
 	switch {
 	case e.Type == EntryCall:
@@ -108,6 +113,8 @@ func (p *past) addOwn(e *Entry, position int, calls map[string]*Entry) {
 		if p.own[e.Key] = &o; p.answers[e.From] != nil {
 			p.answers[e.From].used = true
 		}
+		// Under other settings the script may take another path, where an effect must still not happen twice.
+		p.offer(e, made, position)
 	}
 }
 

@@ -132,7 +132,11 @@ func (g *guest) compile(hook string, raw []byte) (*schema.Schema, error) {
 	if compiled := g.schemas[schemaUse{hook, string(raw)}]; compiled != nil {
 		return compiled, nil
 	}
-	compiled, err := schema.Compile(raw)
+	compile := schema.CompileAny
+	if hook == "agent()" {
+		compile = schema.Compile
+	}
+	compiled, err := compile(raw)
 	if err != nil {
 		return nil, Errorf(ErrUnsupportedSchema, "%s cannot use this schema: %v", hook, err)
 	}

@@ -51,7 +51,7 @@ func (q Question) Check(ctx context.Context, value json.RawMessage) error {
 	case q.Schema == nil:
 		return nil
 	}
-	compiled, err := schema.Compile(q.Schema)
+	compiled, err := schema.CompileAny(q.Schema)
 	if err == nil {
 		err = compiled.Validate(ctx, value)
 	}

@@ -103,7 +103,10 @@ func (p *replayer) assignKey(c *call) {
 // matchByKey gives a call the outcome that it had before, if there is one to reuse.
 func (p *replayer) matchByKey(c *call) {
 	if o := p.own[c.key]; o != nil {
-		c.recorded = o
+		if c.recorded = o; p.answers[c.key] != nil {
+			p.answers[c.key].used = true
+		}
+		delete(p.own, c.key)
 	} else if o := p.answers[c.key]; o != nil && !o.used && c.reuse != never {
 		c.recorded, o.used = o, true
 	}
@@ -161,7 +164,8 @@ func (r *Run) matchCalls() error {
 		p.matchByKey(c)
 	}
 	for _, c := range calls {
-		if c.recorded == nil && !c.withdrawn {
+		// One that was under way at a crash must leave the answers to those that got them.
+		if _, underWay := p.asked[c.key]; c.recorded == nil && !c.withdrawn && !(underWay && c.reuse == whileNothingWrites) {
 			p.matchByQuestion(c)
 		}
 		if c.writes && (c.recorded == nil || c.recorded.own) {

@@ -36,6 +36,9 @@ type Request struct {
 	Log Log
 	// Functions adds to the engine's, for this run.
 	Functions []Function
+	// ThrowFailures makes agent() throw an ordinary error that says why its child
+	// failed, where it would give null.
+	ThrowFailures bool
 	// Ask gives the script ask(). Someone must then follow the run's questions, and
 	// call [Run.Answer]. The same goes for functions that need approval.
 	Ask bool

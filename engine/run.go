@@ -16,18 +16,19 @@ import (
 
 // A Run is one attempt at a script. Its methods are safe for concurrent use.
 type Run struct {
-	engine    *Engine
-	id        string
-	meta      Meta
-	parent    Parent
-	route     *route
-	rules     *rules
-	limits    Limits
-	budget    int64
-	workflows Resolver
-	asks      bool // the script has ask()
-	log       Log  // or nil
-	account   *fair.Account
+	engine         *Engine
+	id             string
+	meta           Meta
+	parent         Parent
+	route          *route
+	rules          *rules
+	limits         Limits
+	budget         int64
+	workflows      Resolver
+	throwsFailures bool
+	asks           bool // the script has ask()
+	log            Log  // or nil
+	account        *fair.Account
 	life
 
 	slots     scheduler
@@ -70,7 +71,7 @@ type life struct {
 func newRun(ctx context.Context, e *Engine, req *Request, rules *rules, limits Limits) *Run {
 	r := &Run{
 		engine: e, id: req.ID, meta: req.Meta.clone(), parent: req.Parent, rules: rules, limits: limits,
-		budget: req.TokenBudget, workflows: req.Workflows, asks: req.Ask, log: req.Log, wake: make(chan struct{}, 1),
+		budget: req.TokenBudget, workflows: req.Workflows, asks: req.Ask, throwsFailures: req.ThrowFailures, log: req.Log, wake: make(chan struct{}, 1),
 	}
 	if r.id == "" {
 		r.id = NewRunID()

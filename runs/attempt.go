@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,11 +17,12 @@ import (
 type attempt struct {
 	*attendant
 	plan
-	ctx    context.Context
-	unload context.CancelCauseFunc
-	run    *engine.Run
-	loop   *ralph.Loop
-	log    *writer
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	grace   time.Duration
+	run     *engine.Run
+	playing *ralph.Loop
+	log     *writer
 	// offered says that the history had answers of earlier runs.
 	offered bool
 }
@@ -31,40 +33,51 @@ type unloading time.Time
 func (unloading) Error() string { return "the run is being unloaded" }
 
 // begin starts an attempt. Nothing is stored unless the engine accepts the request.
-func (a *attendant) begin(req Request, p plan) (*attempt, error) {
-	t := &attempt{attendant: a, plan: p}
-	t.log = &writer{m: a.m, feed: &a.feed, rec: p.rec, created: p.how >= recovering}
+func (a *attendant) begin(ctx context.Context, req Request, p plan) (t *attempt, err error) {
+	m := a.m
+	t = &attempt{attendant: a, plan: p, grace: cmp.Or(req.Limits.Grace, m.eng.Limits().Grace)}
+	t.log = &writer{m: m, feed: m.feedFor(p.rec, a.unstorable), rec: p.rec, created: p.how >= recovering}
 	t.log.status.RunID = a.key.ID
 	played := req.Request
 	played.ID, played.Log, played.OnEvent = a.key.ID, t.log, nil
+	if m.cfg.Store == nil && req.OnEntry == nil { // nobody wants the log, so the run need not pay for one
+		played.Log, played.OnEvent = nil, t.log.feed.listener()
+	}
 	if req.Loop != nil {
-		var err error
-		t.loop, err = ralph.Prepare(a.m.eng, req.Loop.Config, ralph.Request{
-			Objective: req.Loop.Objective, MaxRounds: req.Loop.MaxRounds, From: p.from, Log: t.log,
+		t.playing, err = ralph.Prepare(m.eng, req.Loop.Config, ralph.Request{
+			Objective: req.Loop.Objective, MaxRounds: req.Loop.MaxRounds, From: p.from, Log: played.Log, OnEvent: played.OnEvent,
 			Parent: req.Parent, ID: a.key.ID, Route: req.Route, Limits: req.Limits, TokenBudget: req.TokenBudget,
 		})
 		if err != nil {
 			return nil, err
 		}
-		played = t.loop.Request
+		played = t.playing.Request
 	}
-	t.log.open = func() (engine.History, error) { return t.open(context.WithoutCancel(a.ctx), &req, played.Meta) }
+	t.log.open = func() (engine.History, error) { return t.open(context.WithoutCancel(ctx), &req, played.Meta) }
 
-	if a.m.cfg.Store == nil && req.OnEntry == nil { // nobody wants the log, so the run need not pay for one
-		played.Log, played.OnEvent = nil, a.feed.listener()
-	}
-
-	t.ctx, t.unload = context.WithCancelCause(a.ctx)
-	run, err := a.m.eng.Start(t.ctx, played)
+	t.ctx, t.cancel = a.contextFor(ctx, req.Timeout)
+	t.run, err = m.eng.Start(t.ctx, played)
 	if t.log.open = nil; err != nil {
-		t.unload(nil)
+		t.cancel(nil)
+		t.setLoaded(false)
 		return nil, err
 	}
-	t.run = run
-	a.m.mu.Lock()
-	defer a.m.mu.Unlock()
-	a.m.loaded[t] = struct{}{}
+	t.setLoaded(true)
 	return t, nil
+}
+
+// setLoaded makes the attempt known to those who answer and watch runs, or takes that back.
+func (t *attempt) setLoaded(loaded bool) {
+	t.mu.Lock()
+	if t.attempt = t; !loaded {
+		t.attempt, t.halt = nil, nil
+	}
+	t.mu.Unlock()
+	t.m.mu.Lock()
+	defer t.m.mu.Unlock()
+	if t.m.loaded[t] = struct{}{}; !loaded {
+		delete(t.m.loaded, t)
+	}
 }
 
 // open takes the run in the store, and reads its history.
@@ -140,9 +153,9 @@ func (t *attempt) reopen(ctx context.Context, s settings) (own []engine.Entry, e
 			return nil, errFruitless
 		}
 		t.verdict = fruitless()
-		t.unload(errFruitless)
+		t.cancel(errFruitless)
 	} else if w.rec.Signalled {
-		t.stop(errAskedToStop)
+		t.cancel(errAskedToStop)
 	}
 	if own, err = m.entries(ctx, t.key, RowFilter{Skip: engine.EntryStep}); err == nil {
 		w.catchUp(own, t.how == recovering)
@@ -161,15 +174,13 @@ func (t *attempt) reopen(ctx context.Context, s settings) (own []engine.Entry, e
 func (t *attempt) wait() (fin Finished, until time.Time, resting bool) {
 	res := t.run.Wait()
 	t.run.Close()
-	t.m.mu.Lock()
-	delete(t.m.loaded, t)
-	t.m.mu.Unlock()
+	t.setLoaded(false)
 	cause := context.Cause(t.ctx)
-	t.unload(nil)
+	t.cancel(nil)
 
 	fin = Finished{Result: res, RunID: t.key.ID}
-	if t.loop != nil {
-		looped := t.loop.Result(res)
+	if t.playing != nil {
+		looped := t.playing.Result(res)
 		fin.Result, fin.Ralph = looped.Result, &looped.Outcome
 	}
 	wake, unloaded := errors.AsType[unloading](cause)
@@ -187,7 +198,7 @@ func (t *attempt) wait() (fin Finished, until time.Time, resting bool) {
 	if res.StopReason == engine.Cancelled && t.how >= recovering { // replay may not have got as far as the attempts before
 		fin.AgentsStarted = max(fin.AgentsStarted, t.rec.AgentsStarted)
 	}
-	if t.how == retrying && (t.offered || t.loop != nil && t.difference != "") && fin.AgentsStarted > 0 && fin.AgentsReplayed == 0 {
+	if t.how == retrying && (t.offered || t.playing != nil && t.difference != "") && fin.AgentsStarted > 0 && fin.AgentsReplayed == 0 {
 		fin.Notes = append(fin.Notes, t.nothingReused())
 	}
 	return fin, time.Time{}, false

@@ -1,43 +1,45 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/ralph"
-	"github.com/corral-run/corral/tool/audit"
 )
 
 // An attendant sees a live run through, in as many attempts as it takes: a run
 // that waits for long is unloaded, and another attempt rebuilds it. It is all
-// that an unloaded run holds, so it is small.
+// that an unloaded run holds, so it is small, and has no goroutine or context.
 type attendant struct {
-	m    *Manager
-	key  Key
-	ctx  context.Context
-	stop context.CancelCauseFunc
-	feed feed
+	m   *Manager
+	key Key
+	unstorable
+	deadline int64 // in Unix nanoseconds, or 0
 
-	// What could not be stored.
+	mu       sync.Mutex
+	cause    error                   // why the run is to stop
+	halt     context.CancelCauseFunc // stops the attempt that is under way
+	attempt  *attempt                // once that has begun
+	alarm    *time.Timer             // wakes a run that rests
+	resting  bool
+	mailed   bool          // a reply may be in the store that the run has not had
+	done     chan struct{} // made when someone waits, and closed once finished is set
+	finished *Finished
+}
+
+// unstorable is what a request has that the store cannot keep.
+type unstorable struct {
 	workflows engine.Resolver
 	functions []engine.Function
 	loop      *ralph.Config
-
-	done     chan struct{} // closed once finished is set
-	finished *Finished
-	unstored bool // the store lacks the run's end
-}
-
-func (a *attendant) isDone() bool {
-	select {
-	case <-a.done:
-		return true
-	default:
-		return false
-	}
+	onEvent   func(engine.Event)
+	onEntry   func(engine.Entry)
+	onEnd     func(Finished)
 }
 
 // start begins a run's first attempt in this process. With durable set, it is
@@ -48,35 +50,24 @@ func (m *Manager) start(ctx context.Context, req Request, durable bool) (*attend
 		return nil, err
 	}
 	plan.durable = durable
-	a := &attendant{m: m, key: plan.rec.Key, workflows: req.Workflows, functions: req.Functions, done: make(chan struct{})}
+	a := &attendant{m: m, key: plan.rec.Key, unstorable: unstorable{req.Workflows, req.Functions, nil, req.OnEvent, req.OnEntry, req.OnEnd}}
 	if req.Loop != nil {
 		a.loop = new(req.Loop.Config)
 	}
-	a.feed.onEntry, a.feed.onEvent, a.feed.logger, a.feed.audit = req.OnEntry, req.OnEvent, m.cfg.Logger, m.auditor(plan.rec)
-	if a.ctx, a.stop = context.WithCancelCause(ctx); req.Timeout > 0 {
-		timer := time.AfterFunc(req.Timeout, func() {
-			a.stop(fmt.Errorf("the run reached its timeout of %v: %w", req.Timeout, context.DeadlineExceeded))
-		})
-		context.AfterFunc(a.ctx, func() { timer.Stop() })
+	if req.Timeout > 0 {
+		a.deadline = time.Now().Add(min(req.Timeout, 100*365*24*time.Hour)).UnixNano()
 	}
 	if err := m.enrol(a); err != nil {
-		a.stop(nil)
 		return nil, err
 	}
-	t, err := a.begin(req, plan)
+	t, err := a.begin(ctx, req, plan)
 	if err != nil {
+		a.onEnd = nil
 		a.end(stopped(plan.rec.Summary, Interrupted, interrupted("it could not be resumed")))
 		return nil, err
 	}
 	go a.attend(t)
 	return a, nil
-}
-
-func (m *Manager) auditor(rec Record) func(engine.Event) {
-	if m.cfg.Audit == nil || rec.Unlisted {
-		return nil
-	}
-	return audit.NewRecorder(m.cfg.Audit, m.cfg.Logger, rec.Parent, rec.ResumedFrom).OnEvent
 }
 
 func (m *Manager) enrol(a *attendant) error {
@@ -87,11 +78,10 @@ func (m *Manager) enrol(a *attendant) error {
 		return engine.Errorf(engine.ErrOverloaded, "%w; try again later", engine.ErrClosed)
 	case m.live[a.key] != nil:
 		return about("start", a.key.ID, ErrInUse)
-	case m.watching == nil:
+	case m.watching == nil && m.cfg.Store != nil:
 		stop := make(chan struct{})
-		if m.watching = stop; m.cfg.Store != nil {
-			m.tasks.Go(func() { m.watch(stop) })
-		}
+		m.watching = stop
+		m.tasks.Go(func() { m.watch(stop) })
 	}
 	m.live[a.key] = a
 	m.tasks.Add(1)
@@ -102,128 +92,134 @@ func (m *Manager) enrol(a *attendant) error {
 func (a *attendant) end(fin Finished) {
 	m := a.m
 	defer m.tasks.Done()
-	a.stop(nil)
-	a.feed.await(m.eng.Limits().Grace)
+	tell(m.cfg.Logger, a.onEnd, fin)
 	m.mu.Lock()
-	if delete(m.live, a.key); len(m.live) == 0 {
+	if delete(m.live, a.key); len(m.live) == 0 && m.watching != nil {
 		close(m.watching)
 		m.watching = nil
 	}
 	m.mu.Unlock()
-	a.finished = &fin
-	close(a.done)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.finished = &fin; a.done != nil {
+		close(a.done)
+	}
+}
+
+// ended returns a channel that is closed once the attendant has let go of the run.
+func (a *attendant) ended() <-chan struct{} {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.done == nil {
+		if a.done = make(chan struct{}); a.finished != nil {
+			close(a.done)
+		}
+	}
+	return a.done
+}
+
+// stop ends the run, or for an INTERRUPTED cause lets go of it. If the run was
+// resting, that work is done on the caller's goroutine.
+func (a *attendant) stop(cause error) {
+	a.mu.Lock()
+	if a.cause = cmp.Or(a.cause, cause); a.halt != nil {
+		a.halt(a.cause)
+	}
+	a.mu.Unlock()
+	a.wake()
 }
 
 // attend waits for an attempt, and then ends the run or lets it rest.
 func (a *attendant) attend(t *attempt) {
 	fin, restUntil, resting := t.wait()
+	if !resting {
+		t.log.finish(&fin)
+		a.m.tidy()
+	}
+	t.log.feed.await(t.grace)
 	if resting {
 		a.rest(restUntil)
-		return
+	} else {
+		a.end(fin)
 	}
-	t.log.finish(&fin)
-	a.unstored = t.log.fault != nil
-	a.m.tidy()
-	a.end(fin)
 }
 
-// rest holds no goroutine until the time comes, where zero is never, or the run is stopped.
+// rest waits, unloaded, for a reply, a stop, or a time, where zero is never.
 func (a *attendant) rest(until time.Time) {
-	ctx, wake := context.WithCancel(a.ctx)
-	if !until.IsZero() {
-		wake()
-		ctx, wake = context.WithDeadline(a.ctx, until)
+	if deadline := time.Unix(0, a.deadline); a.deadline != 0 && (until.IsZero() || deadline.Before(until)) {
+		until = deadline
 	}
-	context.AfterFunc(ctx, func() {
-		wake()
-		a.reload()
-	})
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.resting = true; a.cause != nil || a.mailed {
+		until = time.Now()
+	}
+	if !until.IsZero() {
+		a.alarm = time.AfterFunc(time.Until(until), a.wake)
+	}
 }
 
-// reload rebuilds a run that was unloaded, or ends one that was stopped meanwhile.
-func (a *attendant) reload() {
-	m, ctx := a.m, context.WithoutCancel(a.ctx)
-	rec, err := m.cfg.Store.Find(ctx, a.key)
-	if err == nil && a.ctx.Err() != nil {
-		a.endUnloaded(rec, context.Cause(a.ctx))
+// wake rebuilds a run that rests, or ends it if it has been stopped meanwhile.
+func (a *attendant) wake() {
+	a.mu.Lock()
+	rested, cause := a.resting, a.cause
+	if a.resting = false; rested {
+		a.mailed = false // the new attempt reads all that has been posted
+	}
+	if a.alarm != nil {
+		a.alarm.Stop()
+		a.alarm = nil
+	}
+	a.mu.Unlock()
+	if !rested {
 		return
 	}
-	var stored storedRequest
-	if err == nil {
-		stored, err = m.readRequest(ctx, rec)
-	}
+
+	m, ctx := a.m, context.Background()
+	rec, err := m.cfg.Store.Find(ctx, a.key)
 	var t *attempt
-	if req := stored.Request; err == nil {
-		if req.Workflows, req.Functions = a.workflows, a.functions; req.Loop != nil {
-			req.Loop.Config = *a.loop
-		}
-		t, err = a.begin(req, plan{rec: rec, how: reloading, from: stored.From})
+	if err == nil && cause == nil {
+		t, err = a.reload(ctx, rec)
 	}
 	switch {
-	case err == nil:
-		a.attend(t)
+	case t != nil:
+		go a.attend(t)
+	case cause != nil:
+		a.endUnloaded(rec, cause)
 	case errors.Is(err, errFruitless):
 		a.endUnloaded(rec, err)
-	case a.ctx.Err() == nil && !errors.Is(err, engine.ErrClosed) && (rec.RunID == "" || errors.Is(err, engine.ErrOverloaded)):
+	case !errors.Is(err, engine.ErrClosed) && (rec.RunID == "" || errors.Is(err, engine.ErrOverloaded)):
 		a.rest(time.Now().Add(time.Second))
 	default:
 		a.endUnloaded(rec, engine.Errorf(engine.ErrInterrupted, "it could not be loaded again: %v", err))
 	}
 }
 
-func (a *attendant) endUnloaded(rec Record, cause error) {
-	state, fault := Cancelled, cancelled(cause)
-	if why, ok := interruption(cause); ok {
-		state, fault = Interrupted, interrupted(why)
-	} else if errors.Is(cause, errFruitless) {
-		state, fault = Errored, fruitless()
-	}
-	rec.Key = a.key
-	fin, err := a.m.closeOwn(context.WithoutCancel(a.ctx), rec, &a.feed, state, fault)
-	if a.unstored = err != nil; a.unstored {
-		a.m.cfg.Logger.Warn("cannot store the end of a run", "run", a.key.ID, "error", err)
-	}
-	a.end(fin)
-}
-
-// interruption reports whether a cause asks for a run to be left interrupted, and why.
-func interruption(cause error) (why string, ok bool) {
-	if fault, coded := errors.AsType[*engine.Error](cause); coded && fault.Code == engine.ErrInterrupted {
-		return fault.Message, true
-	}
-	return "", false
-}
-
-// closeOwn ends a run that this manager owns and has not loaded, or lets go of it.
-func (m *Manager) closeOwn(ctx context.Context, rec Record, listeners *feed, state State, fault *engine.Error) (Finished, error) {
-	fin := stopped(rec.Summary, state, fault)
-	if state == Interrupted {
-		rec.State = Interrupted
-		return fin, m.cfg.Store.Append(ctx, rec, nil)
-	}
-	own, err := m.entries(ctx, rec.Key, RowFilter{Skip: engine.EntryStep})
+func (a *attendant) reload(ctx context.Context, rec Record) (*attempt, error) {
+	stored, err := a.m.readRequest(ctx, rec)
 	if err != nil {
-		return fin, err
+		return nil, err
 	}
-	w := &writer{m: m, feed: listeners, rec: rec, created: true}
-	w.catchUp(own, false)
-	w.status.Summary = rec.Summary
-	for _, c := range w.status.Calls {
-		if c.Kind == engine.KindAgent && c.State == CallFailed {
-			fin.Failures = append(fin.Failures, engine.Failure{Seq: c.Seq, Label: bounded(c.Label), Reason: c.Reason, Message: c.Message})
-		}
+	req := stored.Request
+	if req.Workflows, req.Functions = a.workflows, a.functions; req.Loop != nil {
+		req.Loop.Config = *a.loop
 	}
-	w.finish(&fin)
-	return fin, w.fault
+	return a.begin(ctx, req, plan{rec: rec, how: reloading, from: stored.From})
 }
 
-// closeInterrupted ends a run that nobody owns.
-func (m *Manager) closeInterrupted(ctx context.Context, key Key, state State, fault *engine.Error) (Finished, error) {
-	rec, err := m.cfg.Store.Claim(ctx, key)
-	if err != nil {
-		return Finished{}, err
+// contextFor returns the context of a new attempt.
+func (a *attendant) contextFor(parent context.Context, timeout time.Duration) (context.Context, context.CancelCauseFunc) {
+	ctx, halt := context.WithCancelCause(parent)
+	if a.deadline != 0 {
+		var release context.CancelFunc
+		outer := ctx
+		ctx, release = context.WithDeadlineCause(outer, time.Unix(0, a.deadline), fmt.Errorf("the run reached its timeout of %v", timeout))
+		context.AfterFunc(outer, release)
 	}
-	listeners := &feed{audit: m.auditor(rec), logger: m.cfg.Logger}
-	defer listeners.await(m.eng.Limits().Grace)
-	return m.closeOwn(context.WithoutCancel(ctx), rec, listeners, state, fault)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.halt = halt; a.cause != nil {
+		halt(a.cause)
+	}
+	return ctx, halt
 }

@@ -65,7 +65,7 @@ func contentFree(e *engine.Entry) (engine.Entry, bool) {
 			head.Phase = new(bounded(*e.Phase))
 		}
 	case engine.EventAgentStart, engine.EventAgentEnd, engine.EntryCallStart, engine.EntryCallEnd,
-		engine.EntryUsage, engine.EventEnd, entryResumed, entryWaiting:
+		engine.EventQuestion, engine.EntryReply, engine.EntryUsage, engine.EventEnd, entryResumed, entryWaiting:
 	default:
 		return head, false
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/tool/audit"
 )
 
 // A feed hands a run's entries and events to its listeners, in order. They have
@@ -21,6 +22,15 @@ type feed struct {
 	queue   []news
 	backlog int           // bytes
 	drained chan struct{} // nil while no goroutine is at work
+}
+
+// feedFor returns a feed to a request's listeners, and to the audit record.
+func (m *Manager) feedFor(rec Record, to unstorable) *feed {
+	f := &feed{onEntry: to.onEntry, onEvent: to.onEvent, logger: m.cfg.Logger}
+	if m.cfg.Audit != nil && !rec.Unlisted {
+		f.audit = audit.NewRecorder(m.cfg.Audit, m.cfg.Logger, rec.Parent, rec.ResumedFrom).OnEvent
+	}
+	return f
 }
 
 type news struct {
@@ -60,20 +70,20 @@ func (f *feed) listener() func(engine.Event) {
 	}
 	return func(e engine.Event) {
 		if e.Type != engine.EventEnd {
-			tell(f, f.audit, e)
-			tell(f, f.onEvent, e)
+			tell(f.logger, f.audit, e)
+			tell(f.logger, f.onEvent, e)
 		}
 	}
 }
 
 func (f *feed) drain() {
 	for n, ok := f.next(); ok; n, ok = f.next() {
-		tell(f, f.onEntry, n.entry)
+		tell(f.logger, f.onEntry, n.entry)
 		for _, e := range n.events {
 			if !n.old {
-				tell(f, f.audit, e)
+				tell(f.logger, f.audit, e)
 			}
-			tell(f, f.onEvent, e)
+			tell(f.logger, f.onEvent, e)
 		}
 	}
 }
@@ -91,10 +101,10 @@ func (f *feed) next() (n news, ok bool) {
 	return n, true
 }
 
-func tell[T any](f *feed, listener func(T), what T) {
+func tell[T any](logger *slog.Logger, listener func(T), what T) {
 	defer func() {
 		if thrown := recover(); thrown != nil {
-			f.logger.Error("a listener panicked", "panic", thrown, "stack", string(debug.Stack()))
+			logger.Error("a listener panicked", "panic", thrown, "stack", string(debug.Stack()))
 		}
 	}()
 	if listener != nil {

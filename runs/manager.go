@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/chars"
 	"github.com/corral-run/corral/internal/secret"
@@ -55,7 +57,8 @@ type Manager struct {
 	tasks    sync.WaitGroup
 }
 
-// New returns a manager, which the caller must close before its store and its engine.
+// New returns a manager, which the caller must close before its store and its
+// engine. With a nil engine it can do all but start and resume runs.
 func New(eng *engine.Engine, cfg Config) *Manager {
 	keep := &cfg.Retention
 	keep.ContentAge = cmp.Or(max(keep.ContentAge, 0), 30*24*time.Hour)
@@ -85,7 +88,8 @@ func (m *Manager) Run(ctx context.Context, req Request) (Finished, error) {
 	if err != nil {
 		return Finished{}, err
 	}
-	<-a.done
+	defer context.AfterFunc(ctx, func() { a.stop(context.Cause(ctx)) })()
+	<-a.ended()
 	return *a.finished, nil
 }
 
@@ -126,7 +130,7 @@ func (m *Manager) Cancel(ctx context.Context, tenant, id string) error {
 	default:
 		// The signal is first, so that it also reaches a process that takes the run up just now.
 		if err = m.cfg.Store.Signal(ctx, rec.Key); err == nil && rec.State == Interrupted {
-			if _, err = m.closeInterrupted(ctx, rec.Key, Cancelled, cancelled(errAskedToStop)); errors.Is(err, ErrInUse) {
+			if err = m.closeInterrupted(ctx, rec.Key, errAskedToStop); errors.Is(err, ErrInUse) {
 				err = nil
 			}
 		}
@@ -192,9 +196,12 @@ func (m *Manager) Close() {
 	m.closed = true
 	live := slices.Collect(maps.Values(m.live))
 	m.mu.Unlock()
+	var stopping errgroup.Group
+	stopping.SetLimit(64) // there may be very many that rest
 	for _, a := range live {
-		a.stop(errShuttingDown)
+		stopping.Go(func() error { a.stop(errShuttingDown); return nil })
 	}
+	_ = stopping.Wait() // none fails
 	m.tasks.Wait()
 }
 
@@ -205,5 +212,9 @@ func about(verb, id string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return engine.Errorf(engine.ErrInvalidArgument, "%w", fmt.Errorf("cannot %s run %q: %w", verb, chars.Head(id, 80), err))
+	why := err.Error()
+	if coded, ok := err.(*engine.Error); ok { //nolint:errorlint // only its own code would be said twice
+		why = coded.Message
+	}
+	return &engine.Error{Code: engine.ErrInvalidArgument, Message: fmt.Sprintf("cannot %s run %q: %s", verb, chars.Head(id, 80), why), Cause: err}
 }

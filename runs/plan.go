@@ -60,14 +60,14 @@ func (m *Manager) planResuming(ctx context.Context, req *Request, p *plan) error
 	stored, err := m.readRequest(ctx, earlier)
 	switch {
 	case err == nil:
-		if p.difference = stored.difference(req); req.Recover && earlier.State == Interrupted && p.difference == "" {
+		if p.difference = stored.difference(req); req.Recover && earlier.State == Interrupted && p.difference == "" && stored.Shape == req.shape() {
 			p.how, p.rec, p.from = recovering, earlier, stored.From
 			return nil
 		}
 	case !errors.Is(err, errNoRequest):
 		return err
 	}
-	if req.onlyRecover {
+	if req.onlyRecover && p.difference != "" {
 		return fmt.Errorf("its request is no longer the stored one: %s", p.difference)
 	}
 	p.how, p.rec.ResumedFrom, p.rec.Journal, p.rec.Seed = retrying, earlier.RunID, earlier.Journal, earlier.Seed
@@ -131,7 +131,7 @@ func (m *Manager) supersede(ctx context.Context, rec Record) error {
 		case state.Live():
 			err = ErrInUse
 		case state == Interrupted:
-			_, err = m.closeInterrupted(ctx, journal[i].Key, Cancelled, cancelled(fmt.Errorf("it was interrupted, and run %s went on from it", rec.RunID)))
+			err = m.closeInterrupted(ctx, journal[i].Key, fmt.Errorf("it was interrupted, and run %s went on from it", rec.RunID))
 		}
 	}
 	return err

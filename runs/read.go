@@ -143,6 +143,7 @@ func (m *Manager) details(ctx context.Context, rec Record, filter RowFilter) (*D
 	if rec.State == Interrupted {
 		d.interrupt()
 	}
+	rec.OpenQuestions = d.OpenQuestions // a reply may have been posted since
 	d.Summary = rec.Summary
 	return d, err
 }
@@ -179,34 +180,38 @@ const pollEvery = 100 * time.Millisecond
 // start, without Data. [Status.Apply] turns that into a status, and into events.
 func (m *Manager) Follow(ctx context.Context, tenant, id string, onEntry func(engine.Entry)) (Finished, error) {
 	var after int64
-	var own *attendant
-	for {
+	var own *attendant // this manager's, which has all of the result even if the store does not
+	for over := false; ; {
 		// The state is read first, so that the entries are complete if it is a last one.
 		rec, err := m.find(ctx, tenant, id)
-		if own = cmp.Or(own, m.attendantOf(rec.Key)); own != nil && !rec.State.Live() {
-			<-own.done
+		if own == nil {
+			own = m.attendantOf(rec.Key)
 		}
 		if err == nil && onEntry != nil {
 			after, err = m.scan(ctx, rec.Key, RowFilter{After: after}, func(e *engine.Entry) { onEntry(*e) })
 		}
-		var done <-chan struct{}
+		var ended <-chan struct{}
+		poll := time.After(pollEvery)
 		switch {
+		case over:
+			return *own.finished, nil
 		case ctx.Err() != nil:
 			return Finished{}, context.Cause(ctx)
 		case err != nil:
 			return Finished{}, about("wait for", id, err)
-		case own != nil && own.isDone() && (onEntry == nil || !rec.State.Live() || own.unstored):
-			return *own.finished, nil
-		case own != nil:
-			done = own.done
-		case !rec.State.Live():
+		case own == nil && !rec.State.Live():
 			fin, err := m.readFinished(ctx, rec)
 			return fin, about("read the result of", id, err)
+		case own != nil && onEntry == nil:
+			ended, poll = own.ended(), nil
+		case own != nil:
+			ended = own.ended()
 		}
 		id = rec.RunID // a later run may make a short id ambiguous
 		select {
-		case <-done:
-		case <-time.After(pollEvery):
+		case <-ended:
+			over = true
+		case <-poll:
 		case <-ctx.Done():
 		}
 	}

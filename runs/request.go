@@ -38,6 +38,8 @@ type Request struct {
 
 	// OnEntry is like OnEvent, but gets every entry of the log, without its Data.
 	OnEntry func(engine.Entry)
+	// OnEnd, if set, is called once the manager has let go of the run, however that came about.
+	OnEnd func(Finished)
 
 	onlyRecover bool // nobody asked for a retry, should the run have ended meanwhile
 }
@@ -59,6 +61,9 @@ type settings struct {
 	Timeout     time.Duration   `json:"timeout,omitzero"`
 	Host        json.RawMessage `json:"host,omitzero"`
 	Loop        *Loop           `json:"loop,omitzero"`
+	Ask         bool            `json:"ask,omitzero"`
+	// Shape is that of a loop, whose log replays under no other.
+	Shape string `json:"shape,omitzero"`
 	// From is how far the loop had come in the runs that this one retries.
 	From ralph.Progress `json:"from,omitzero"`
 	// Needs are the functions of the host's that the request had.
@@ -80,8 +85,15 @@ func (req *Request) needs() needs {
 func (req *Request) settings(from ralph.Progress) settings {
 	return settings{
 		Dialect: req.Dialect, Route: req.Route, Limits: req.Limits, MaxAgents: req.MaxAgents, TokenBudget: req.TokenBudget,
-		Timeout: req.Timeout, Host: req.Host, Loop: req.Loop, From: from, Needs: req.needs(),
+		Timeout: req.Timeout, Host: req.Host, Loop: req.Loop, Ask: req.Ask, Shape: req.shape(), From: from, Needs: req.needs(),
 	}
+}
+
+func (req *Request) shape() string {
+	if req.Loop == nil {
+		return ""
+	}
+	return req.Loop.Config.Shape(req.Loop.MaxRounds)
 }
 
 // entries returns the first entries of a run's log, whose meta is given.
@@ -133,7 +145,7 @@ func (m *Manager) readRequest(ctx context.Context, rec Record) (stored storedReq
 	}
 	s := stored.settings
 	req.Dialect, req.Route, req.Limits, req.MaxAgents, req.TokenBudget = s.Dialect, s.Route, s.Limits, s.MaxAgents, s.TokenBudget
-	req.Timeout, req.Host, req.Loop = s.Timeout, s.Host, s.Loop
+	req.Timeout, req.Host, req.Loop, req.Ask = s.Timeout, s.Host, s.Loop, s.Ask
 	req.Parent, req.Nested, req.ResumeFrom, req.Recover = rec.Parent, rec.Unlisted, rec.RunID, true
 	return stored, err
 }

@@ -73,12 +73,21 @@ func (m *Manager) watch(stop <-chan struct{}) {
 		for _, key := range signalled {
 			m.cancelOwn(key)
 		}
+		posted, _ := m.cfg.Store.Posted(context.Background())
+		for _, key := range posted {
+			if a := m.attendantOf(key); a != nil {
+				a.mail()
+			}
+		}
 		m.mu.Lock()
 		loaded := slices.Collect(maps.Keys(m.loaded))
 		m.mu.Unlock()
 		for _, t := range loaded {
+			if !t.readMail() {
+				continue
+			}
 			if until, waiting := t.run.Waiting(); t.log.watch(until, waiting) {
-				t.unload(unloading(until))
+				t.cancel(unloading(until))
 			}
 		}
 	}

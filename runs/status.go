@@ -61,6 +61,7 @@ type CallState string
 const (
 	CallQueued    CallState = "queued"
 	CallRunning   CallState = "running"
+	CallWaiting   CallState = "waiting" // for a person
 	CallCompleted CallState = CallState(engine.OutcomeCompleted)
 	CallFailed    CallState = CallState(engine.OutcomeFailed)
 	CallCancelled CallState = CallState(engine.OutcomeCancelled)
@@ -87,6 +88,9 @@ type Call struct {
 	Tools map[string]int `json:"tools,omitzero"`
 	// Doing is the tool call or retry that a running agent is at.
 	Doing engine.Step `json:"doing,omitzero"`
+
+	// Question is what a waiting call asks.
+	Question *engine.Question `json:"question,omitzero"`
 
 	// The content, which only [Manager.Get] and [Manager.Call] fill in. Prompt is
 	// also a function's input, and Answer a saved workflow's source.
@@ -148,6 +152,10 @@ func (s *Status) Apply(e *engine.Entry) (events []engine.Event) {
 func (s *Status) applyToCall(c *Call, e *engine.Entry) (events []engine.Event) {
 	switch e.Type {
 	case engine.EntryCall:
+		if !c.Asked.IsZero() { // an attempt under other settings has made another call of this number
+			s.move(c, CallQueued)
+			c.Label, c.Ended, c.Reason, c.Message = e.Label, time.Time{}, "", ""
+		}
 		if c.Asked, c.Until = e.Time, e.Until; c.Kind == engine.KindTimer {
 			s.move(c, CallRunning)
 		}
@@ -156,6 +164,17 @@ func (s *Status) applyToCall(c *Call, e *engine.Entry) (events []engine.Event) {
 		if s.move(c, CallRunning); e.Type == engine.EventAgentStart && !c.announced {
 			c.announced = true
 			return []engine.Event{s.event(c, engine.EventAgentStart, e.Time)}
+		}
+	case engine.EventQuestion:
+		if c.State != CallWaiting { // or it is only asked again, after an interruption
+			s.move(c, CallWaiting)
+			event := s.event(c, engine.EventQuestion, e.Time)
+			event.Ask, c.Question = e.Ask, e.Ask
+			return []engine.Event{event}
+		}
+	case engine.EntryReply:
+		if c.State == CallWaiting {
+			s.move(c, CallQueued)
 		}
 	case engine.EntryUsage:
 		c.Usage, s.Usage = c.Usage.Add(e.Usage), s.Usage.Add(e.Usage)
@@ -223,7 +242,13 @@ func (s *Status) phase(title string) *Phase {
 // move changes a call's state, and the counts with it.
 func (s *Status) move(c *Call, to CallState) {
 	from := c.State
-	if c.State, c.Doing = to, (engine.Step{}); c.Kind != engine.KindAgent {
+	if from == CallWaiting {
+		s.OpenQuestions--
+	}
+	if to == CallWaiting {
+		s.OpenQuestions++
+	}
+	if c.State, c.Doing, c.Question = to, (engine.Step{}), nil; c.Kind != engine.KindAgent {
 		return
 	}
 	s.Agents.add(from, -1)
@@ -271,7 +296,7 @@ func (s *Status) interrupt() {
 
 func (s *Status) end(e *engine.Entry) (events []engine.Event) {
 	for _, c := range s.Calls {
-		if c.State == CallQueued || c.State == CallRunning {
+		if c.State == CallQueued || c.State == CallRunning || c.State == CallWaiting {
 			events = append(events, s.close(c, CallCancelled, e.Time)...)
 		}
 	}

@@ -42,6 +42,12 @@ type Store interface {
 	Signal(ctx context.Context, key Key) error
 	Signalled(ctx context.Context) ([]Key, error)
 
+	// Post adds a person's reply to the log of a run, whoever owns it. It reports
+	// false if the run has ended, or the row's call has a reply or a call-end. Posted
+	// lists, once, the runs of this owner's that have had one.
+	Post(ctx context.Context, key Key, row Row) (posted bool, err error)
+	Posted(ctx context.Context) ([]Key, error)
+
 	// Forget removes the content of runs, and keeps their records. It fails with
 	// [ErrInUse] if one of them is live.
 	Forget(ctx context.Context, keys []Key) error

@@ -12,7 +12,7 @@ type State string
 // A run is live in the first two states, and has ended in the last three.
 const (
 	Running     State = "running"
-	Waiting     State = "waiting"     // only for a timer or a usage limit
+	Waiting     State = "waiting"     // only for a person, a timer or a usage limit
 	Interrupted State = "interrupted" // its process died or shut down; it can be recovered
 	Completed   State = State(engine.Completed)
 	Errored     State = State(engine.Errored)
@@ -33,8 +33,10 @@ type Summary struct {
 	State       State     `json:"state"`
 	ResumedFrom string    `json:"resumedFrom,omitzero"`
 	Started     time.Time `json:"started,omitzero"`
-	// Until is when a waiting run will go on.
+	// Until is when a waiting run will go on by itself.
 	Until time.Time `json:"until,omitzero"`
+	// OpenQuestions is how many wait for a person.
+	OpenQuestions int `json:"openQuestions,omitzero"`
 
 	// These are zero until the run has ended.
 	Ended      time.Time         `json:"ended,omitzero"`

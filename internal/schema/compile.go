@@ -37,6 +37,14 @@ func (c *compiler) compileRoot() *node {
 	return root
 }
 
+func (c *compiler) compileAnyRoot() *node {
+	root := c.compile(c.root)
+	if c.resolveReferences(); c.err() == nil {
+		c.measureAll()
+	}
+	return root
+}
+
 func (c *compiler) compile(p *place) *node {
 	if n := c.compiled[p]; n != nil {
 		return n

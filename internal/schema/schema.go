@@ -38,13 +38,18 @@ type Schema struct {
 }
 
 // Compile reads any JSON Schema that describes an object and refers only to itself.
-func Compile(raw []byte) (*Schema, error) {
+func Compile(raw []byte) (*Schema, error) { return compileWith(raw, (*compiler).compileRoot) }
+
+// CompileAny is [Compile] for a schema of any kind of value.
+func CompileAny(raw []byte) (*Schema, error) { return compileWith(raw, (*compiler).compileAnyRoot) }
+
+func compileWith(raw []byte, compileRoot func(*compiler) *node) (*Schema, error) {
 	doc, err := readDocument(raw)
 	if err != nil {
 		return nil, err
 	}
 	c := newCompiler(doc)
-	root := c.compileRoot()
+	root := compileRoot(c)
 	if err := doc.err(); err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ func answer(ctx context.Context, req engine.AgentRequest, hints schema.Hints) en
 	case req.Schema == nil:
 		return engine.AgentResult{Text: textAnswer}
 	}
-	compiled, err := schema.Compile(req.Schema)
+	compiled, err := schema.CompileAny(req.Schema)
 	var value []byte
 	if example := ownPlaceholder(req.Schema); err == nil && example != nil && compiled.Validate(ctx, example) == nil {
 		value = example

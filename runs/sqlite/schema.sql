@@ -62,3 +62,10 @@ CREATE TRIGGER count_removed_run AFTER DELETE ON runs BEGIN
 	WHERE tenant = old.tenant;
 	DELETE FROM tenants WHERE tenant = old.tenant AND runs = 0;
 END;
+
+-- The runs that another process has posted a reply to, until their owners have been told.
+CREATE TABLE mail (run INTEGER PRIMARY KEY) STRICT;
+
+CREATE TRIGGER drop_mail AFTER DELETE ON runs BEGIN
+	DELETE FROM mail WHERE run = old.n;
+END;
