@@ -68,7 +68,7 @@ func TestLenientMeta(t *testing.T) {
 }
 
 func TestNestedWorkflows(t *testing.T) {
-	h := newHost(t, describing, engine.Config{Limits: engine.Limits{MaxAgents: 4}})
+	h := newHost(t, describing, engine.Config{Limits: engine.Limits{MaxAgents: 4, MaxCalls: 8}})
 	saved := map[string]string{
 		"child":  "const meta = 1; phase(args.phase); args.phase = 0; await agent('p'); return agent('p')",
 		"deep":   "return workflow('child')",
@@ -94,7 +94,7 @@ func TestNestedWorkflows(t *testing.T) {
 	require.EqualValues(t, 40, res.Usage.Total())
 
 	requireFault(t, run("for (;;) await workflow('child', {phase: 'A'})").Err, engine.ErrAgentCap, `of the workflow "child"`)
-	requireFault(t, run("for (;;) await workflow('throws').catch((e) => { if (e.fatal) throw e })").Err, engine.ErrAgentCap, "workflow() calls")
+	requireFault(t, run("for (;;) await workflow('throws').catch((e) => { if (e.fatal) throw e })").Err, engine.ErrAgentCap, "8 calls besides agents")
 	requireFault(t, run("await workflow('deep')").Err, engine.ErrInvalidArgument, "one level")
 	requireFault(t, run("await workflow('missing')").Err, engine.ErrInvalidArgument, `"missing"`, "does not exist")
 	requireFault(t, run("await workflow('throws')").Err, engine.ErrScript, `line 2 of the workflow "throws"`)

@@ -73,7 +73,7 @@ func (g *guest) narrate(e Event) error {
 		if err := r.charge(eventCost + size); err != nil {
 			return err
 		}
-		r.record(record{Entry: Entry{Event: e}, charged: eventCost + size})
+		g.recordSaid(record{Entry: Entry{Event: e}, charged: eventCost + size})
 	}
 	return nil
 }

@@ -98,6 +98,6 @@ func TestEngineImportsNoSDK(t *testing.T) {
 	out, err := exec.Command("go", "list", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", ".").Output()
 	require.NoError(t, err)
 	for module := range strings.FieldsSeq(string(out)) {
-		require.Regexp(t, `corral-run/corral|fastschema/qjs|tetratelabs/wazero|tidwall/|tdewolff/parse|dlclark/regexp2|golang.org/x/(sys|text)$`, module)
+		require.Regexp(t, `corral-run/corral|fastschema/qjs|tetratelabs/wazero|tidwall/|tdewolff/parse|dlclark/regexp2|google/jsonschema-go|golang.org/x/(sys|text)$`, module)
 	}
 }

@@ -44,6 +44,7 @@ type senses struct {
 	clock, spent sense
 	logged       bool          // this turn's recorded readings are in the run's own log
 	skipped      time.Duration // by timers that did not wait
+	said         []record      // since this turn's first live reading
 }
 
 func (s *senses) begin(recorded Readings, logged bool) {
@@ -56,6 +57,19 @@ func (g *guest) recordReadings(occasion string) {
 	s := &g.senses
 	if s.clock.live || s.spent.live || !s.logged && s.clock.seen != nil {
 		g.run.record(record{Entry: Entry{Event: Event{Type: EntryReadings}, Key: occasion, Readings: Readings{s.clock.seen, s.spent.seen}}})
+	}
+	for _, said := range s.said {
+		g.run.record(said)
+	}
+	s.said = nil
+}
+
+// recordSaid keeps a line out of the log until the readings that it may quote are in.
+func (g *guest) recordSaid(said record) {
+	if s := &g.senses; s.clock.live || s.spent.live {
+		s.said = append(s.said, said)
+	} else {
+		g.run.record(said)
 	}
 }
 

@@ -55,7 +55,7 @@ func (g *guest) ClearTimer(seq int) {
 	if i := slices.Index(r.timers.running, c); i >= 0 {
 		r.timers.running = slices.Delete(r.timers.running, i, i+1)
 	}
-	if c.key != "" {
+	if c.key != "" && (c.recorded == nil || !c.recorded.own) {
 		r.record(record{Entry: c.outcomeEntry(c.ended(nil), nil)})
 	}
 }

@@ -140,12 +140,13 @@ func (m *Manager) answer(ctx context.Context, rec Record, seq int, value json.Ra
 
 // confirm waits to see whether an answer that came at the last moment was in time.
 func (m *Manager) confirm(ctx context.Context, rec Record, seq int) error {
-	for rec.State.Live() && ctx.Err() == nil {
+	for ctx.Err() == nil {
 		ends, err := m.entries(ctx, rec.Key, RowFilter{Seq: seq, Types: outcomeTypes})
-		if len(ends) > 0 && ends[0].Outcome != engine.OutcomeCompleted {
-			return engine.ErrNoQuestion
-		} else if len(ends) > 0 || err != nil {
+		switch {
+		case err != nil, len(ends) > 0 && ends[0].Outcome == engine.OutcomeCompleted, len(ends) == 0 && rec.State == Interrupted:
 			return err
+		case len(ends) > 0, rec.State.Ended():
+			return engine.ErrNoQuestion
 		}
 		time.Sleep(pollEvery / 10)
 		if rec, err = m.cfg.Store.Find(ctx, rec.Key); err != nil {

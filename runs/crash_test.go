@@ -195,7 +195,7 @@ func TestARunSurvivesCrashesAtAnyPoint(t *testing.T) {
 				require.Equal(t, said.Message, trace[i])
 			}
 			for _, c := range d.Calls {
-				after := last.Calls[c.Seq-1]
+				after := last.Calls[slices.IndexFunc(last.Calls, func(other *runs.Call) bool { return other.Seq == c.Seq })]
 				require.Equal(t, []any{c.Kind, c.Prompt}, []any{after.Kind, after.Prompt})
 				if c.State == runs.CallCompleted || c.State == runs.CallFailed {
 					require.Equal(t, []any{c.Answer, c.Message}, []any{after.Answer, after.Message})
