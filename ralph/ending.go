@@ -60,9 +60,6 @@ func (l *Loop) conclude(res *Result) *engine.Error {
 	o := &res.Outcome
 	o.RoundsStarted, o.Report = end.RoundsStarted, end.Report
 	if end.Status == failed {
-		if n := len(res.Failures); n > 0 && end.Problem == "the worker failed to report" {
-			end.Problem = fmt.Sprintf("the worker failed (%s): %s", res.Failures[n-1].Reason, res.Failures[n-1].Message)
-		}
 		if end.Report != nil && end.Verdict.Status != checkPanicked {
 			end.Problem += "\nThe last good report: " + end.Report.String()
 		}

@@ -79,13 +79,15 @@ func Prepare(eng *engine.Engine, cfg Config, req Request) (*Loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	if can, _ := eng.Capabilities(req.Route); can.Instant { // real workers are shown no example to copy
+	if can, _ := eng.Capabilities(req.Route); can.Instant {
+		// A dry run calls no function. Only it gets an example, which real workers might copy.
+		in.Check = false
 		in.Placeholder = &Report{Status: Complete, Summary: rehearsed, Evidence: []string{rehearsed}}
 	}
 
 	l := &Loop{input: in}
 	l.Request = engine.Request{
-		Meta: meta, Script: script, Args: jsontext.Marshal(in),
+		Meta: meta, Script: script, Args: jsontext.Marshal(in), ThrowFailures: true,
 		Functions: []engine.Function{verifier{cfg, limits.Grace}.function(), fingerprintFunction},
 		Parent:    req.Parent, ID: req.ID, Route: req.Route, Limits: req.Limits, TokenBudget: req.TokenBudget, Log: req.Log,
 		OnEvent: func(e engine.Event) {

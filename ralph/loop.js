@@ -150,7 +150,6 @@ async function playRound(round, previous, verdict) {
     try {
       /** @type {Report} */
       const report = await agent(promptFor(round, previous, verdict, problem), { label, schema })
-      if (!report) throw new Error('to report')
       if (input.trim) trim(report)
       problem = problemWith(report)
       if (!problem) return report

@@ -146,10 +146,11 @@ func TestADryRunCompletesAndCountsForNothing(t *testing.T) {
 	eng, err := engine.New(engine.Config{Providers: map[string]engine.Provider{"dry": dryrun.New()}})
 	require.NoError(t, err)
 	defer eng.Close()
-	res, err := Run(t.Context(), eng, Config{}, Request{Objective: "anything", Parent: engine.Parent{ID: "test"}})
+	res, err := Run(t.Context(), eng, Config{Verify: failing(0, "")}, Request{Objective: "anything", Parent: engine.Parent{ID: "test"}})
 	require.NoError(t, err)
 	require.Equal(t, Complete, res.Outcome.Status, res.Err)
 	assert.Contains(t, res.Outcome.Report.Summary, "[dry run]")
+	assert.Contains(t, res.Outcome.Headline(), "nothing has checked")
 	assert.Zero(t, Progress{}.After(Config{}, res.Outcome.Report.json()))
 }
 

@@ -171,6 +171,8 @@ func TestResumingGoesOnFromTheLastFinishedRound(t *testing.T) {
 			[2]int{5, 5}, ralph.Complete, 3, 4, []string{"round 4 of"}},
 		"with a higher cap": {[]string{"continue a", "fail", "continue b\n"}, []string{"continue c", "continue d"},
 			[2]int{2, 4}, ralph.BudgetLimited, 2, 4, []string{"round 3 of at most 4", `"summary":"b"`}},
+		"interrupted, with a higher cap": {[]string{"continue a", crash}, []string{"blocked b"},
+			[2]int{2, 4}, ralph.Blocked, 1, 2, []string{"round 2 of at most 4", `"summary":"a"`}},
 		"with a cap that is used up":  {[]string{"continue a", "continue b"}, nil, [2]int{2, 1}, ralph.BudgetLimited, 2, 2, nil},
 		"blocked, with no round left": {[]string{"blocked a"}, nil, [2]int{1, 1}, ralph.Blocked, 1, 1, nil},
 		"a claim that now passes":     {[]string{"complete a", "red"}, []string{"pass"}, [2]int{1, 1}, ralph.Complete, 1, 1, nil},

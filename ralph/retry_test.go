@@ -25,6 +25,7 @@ func TestWhiteSpaceIsTrimmedBeforeAReportIsJudged(t *testing.T) {
 
 func TestARetryIsToldWhyAndIsNoNewRound(t *testing.T) {
 	for reply, why := range map[string]string{
+		"fail":                             "would rather not",
 		"break":                            "the line went dead",
 		complete(" "):                      "summary has empty text",
 		complete(strings.Repeat("x", 200)): "maxHandoffChars is 150",
