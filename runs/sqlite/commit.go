@@ -48,6 +48,7 @@ func (c *committer) close() error {
 	if c.conn = nil; conn == nil {
 		return nil
 	}
+	c.session.statements.close() // SQLite keeps a connection open while it has any
 	return conn.Close()
 }
 

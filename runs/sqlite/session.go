@@ -28,6 +28,12 @@ func (p *statements) get(query string) (*sql.Stmt, error) {
 	return stmt, nil
 }
 
+func (p *statements) close() {
+	for _, stmt := range p.known.Range {
+		stmt.(*sql.Stmt).Close()
+	}
+}
+
 // A session runs statements, either as a reader or on the connection that writes.
 type session struct {
 	*Store

@@ -65,8 +65,7 @@ func Open(path string) (*Store, error) {
 		waitForLocks(lockPatience), "synchronous(normal)", "journal_size_limit(33554432)",
 		"secure_delete(on)", "temp_store(memory)", // which leave no copy of what is deleted
 	}}
-	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: settings.Encode()}
-	db, err := sql.Open("sqlite", address.String())
+	db, err := sql.Open("sqlite", address(path, settings))
 	if err != nil {
 		return nil, err
 	}
@@ -81,6 +80,10 @@ func Open(path string) (*Store, error) {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, explain(err)), db.Close())
 	}
 	return s, nil
+}
+
+func address(path string, settings url.Values) string {
+	return (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: settings.Encode()}).String()
 }
 
 func waitForLocks(patience time.Duration) string {
