@@ -10,6 +10,7 @@ import (
 
 	"github.com/corral-run/corral/internal/capacity"
 	"github.com/corral-run/corral/internal/schema"
+	"github.com/corral-run/corral/internal/worktime"
 )
 
 // supervise runs one child within its time limit. A child that outlasts that, or
@@ -25,8 +26,8 @@ func (r *Run) supervise(c *agentCall) {
 	}
 	r.slots.working.Add(1)
 	defer r.slots.working.Add(-1)
-	ctx := newWorkTime(r.ctx, r.limits.AgentTimeout)
-	defer ctx.close()
+	ctx := worktime.New(r.ctx, r.limits.AgentTimeout, context.DeadlineExceeded)
+	defer ctx.Close()
 	defer r.overrun(ctx, &c.call, r.timedOut, vacate)()
 	// This is reached first only if the provider called runtime.Goexit.
 	defer r.conclude(&c.call, answer{fault: errChildExited})
@@ -61,7 +62,7 @@ func failure(reason Reason, format string, args ...any) answer {
 	return answer{AgentResult: Failed(reason, clip(fmt.Sprintf(format, args...)))}
 }
 
-func (r *Run) runChild(ctx *workTime, c *agentCall) {
+func (r *Run) runChild(ctx *worktime.Context, c *agentCall) {
 	req := c.request
 	req.Seq, req.Key = c.seq, r.keyFor(&c.call)
 	req.OnUsage = func(u Usage) { r.spend(c, u) }
@@ -73,7 +74,7 @@ func (r *Run) runChild(ctx *workTime, c *agentCall) {
 		if met != (UsageLimit{}) {
 			r.meet(c, met)
 		}
-		defer ctx.stopClock()()
+		defer ctx.StopClock()()
 		r.slots.working.Add(-1)
 		defer r.slots.working.Add(1)
 		return cmp.Or(r.sitOut(waiting), context.Cause(r.ctx))
@@ -82,7 +83,7 @@ func (r *Run) runChild(ctx *workTime, c *agentCall) {
 	r.slots.handOn()
 	var child Child
 	err := r.contain("the provider", func() (err error) {
-		child, err = r.route.Start(capacity.WithAgent(ctx, r.parent.Tenant, ctx.stopClock), req)
+		child, err = r.route.Start(capacity.WithAgent(ctx, r.parent.Tenant, ctx.StopClock), req)
 		return err
 	})
 	if err != nil {

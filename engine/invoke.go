@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"context"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/corral-run/corral/internal/capacity"
 	"github.com/corral-run/corral/internal/schema"
+	"github.com/corral-run/corral/internal/worktime"
 )
 
 // A functionCall is one call of a [Function].
@@ -139,8 +141,8 @@ func (c *functionCall) invoke(r *Run, handOn func()) {
 		return
 	}
 	timeout := cmp.Or(c.function.Timeout, 10*time.Minute)
-	ctx := newWorkTime(r.ctx, timeout)
-	defer ctx.close()
+	ctx := worktime.New(r.ctx, timeout, context.DeadlineExceeded)
+	defer ctx.Close()
 	late := failure(ReasonTimeout, "it was still running after %v", timeout)
 	if !c.function.ReadOnly && !c.function.Idempotent {
 		late.Message += ", and may or may not have happened"
@@ -151,7 +153,7 @@ func (c *functionCall) invoke(r *Run, handOn func()) {
 
 	var value json.RawMessage
 	err := r.contain("the function", func() (err error) {
-		value, err = c.function.Run(capacity.WithAgent(ctx, r.parent.Tenant, ctx.stopClock), Call{r.id, c.seq, r.parent, r.keyFor(&c.call)}, bytes.Clone(c.input))
+		value, err = c.function.Run(capacity.WithAgent(ctx, r.parent.Tenant, ctx.StopClock), Call{r.id, c.seq, r.parent, r.keyFor(&c.call)}, bytes.Clone(c.input))
 		return err
 	})
 	switch {

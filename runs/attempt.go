@@ -201,5 +201,8 @@ func (t *attempt) wait() (fin Finished, until time.Time, resting bool) {
 	if t.how == retrying && (t.offered || t.playing != nil && t.difference != "") && fin.AgentsStarted > 0 && fin.AgentsReplayed == 0 {
 		fin.Notes = append(fin.Notes, t.nothingReused())
 	}
+	if t.caveat != "" {
+		fin.Notes = append(fin.Notes, t.caveat)
+	}
 	return fin, time.Time{}, false
 }

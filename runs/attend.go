@@ -133,8 +133,8 @@ func (a *attendant) stop(cause error) {
 func (a *attendant) attend(t *attempt) {
 	fin, restUntil, resting := t.wait()
 	if !resting {
+		a.m.tidy() // while the run is live, so that what was just paid for is not what goes
 		t.log.finish(&fin)
-		a.m.tidy()
 	}
 	t.log.feed.await(t.grace)
 	if resting {

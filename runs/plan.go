@@ -19,6 +19,7 @@ type plan struct {
 	from    ralph.Progress // of a loop, in the runs that it retries
 
 	difference string        // between a retry and the run that it retries, if one is known
+	caveat     string        // for the result's notes
 	verdict    *engine.Error // that the attempt ends with, before it does anything
 }
 
@@ -72,8 +73,7 @@ func (m *Manager) planResuming(ctx context.Context, req *Request, p *plan) error
 	}
 	p.how, p.rec.ResumedFrom, p.rec.Journal, p.rec.Seed = retrying, earlier.RunID, earlier.Journal, earlier.Seed
 	if req.Loop != nil {
-		p.from, err = m.progress(ctx, earlier, req)
-		return err
+		return m.findProgress(ctx, earlier, req, p)
 	}
 	return nil
 }
@@ -85,26 +85,28 @@ func isNewAnswer(e engine.Entry) bool {
 	return e.Ends() && e.Ref != 0 && !e.Replayed && e.Kind != engine.KindTimer && e.Kind != engine.KindWorkflow
 }
 
-// progress returns how far a loop came, in the latest run of a journal that had its objective.
-func (m *Manager) progress(ctx context.Context, earlier Record, req *Request) (p ralph.Progress, err error) {
+// findProgress finds how far a loop came, in the latest run of a journal that had its objective.
+func (m *Manager) findProgress(ctx context.Context, earlier Record, req *Request, p *plan) error {
 	journal, err := m.journalOf(ctx, earlier)
 	for i := 0; i < len(journal) && err == nil; i++ {
 		stored, readErr := m.readRequest(ctx, journal[i])
 		switch {
 		case readErr == nil && stored.difference(req) == "":
-			p = stored.From
+			p.from, p.caveat = stored.From, ""
 		case readErr == nil, errors.Is(readErr, ErrNoContent):
 			continue
-		case !errors.Is(readErr, errNoRequest):
-			return p, readErr
+		case errors.Is(readErr, errNoRequest):
+			p.caveat = fmt.Sprintf("run %s was stored by an earlier version, which kept no objective; its rounds were taken to be for this one", journal[i].RunID)
+		default:
+			return readErr
 		}
 		_, err = m.scan(ctx, journal[i].Key, RowFilter{Types: outcomeTypes, WithData: true}, func(e *engine.Entry) {
 			if isNewAnswer(*e) && e.Kind != engine.KindFunction {
-				p = p.After(req.Loop.Config, e.Data)
+				p.from = p.from.After(req.Loop.Config, e.Data)
 			}
 		})
 	}
-	return p, err
+	return err
 }
 
 // earlierEntries returns what the engine matches against, of the runs that a run retries.

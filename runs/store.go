@@ -19,7 +19,7 @@ import (
 type Store interface {
 	// Create adds a run with its first rows, and owns it if it is live. It fails
 	// with [ErrExists], or with [ErrInUse] if the run is live and another run of
-	// its journal has not ended.
+	// its journal has not ended. A run that is not live is on stable storage before it returns.
 	Create(ctx context.Context, run Record, rows []Row) error
 	// Claim takes an interrupted run, or fails with [ErrInUse].
 	Claim(ctx context.Context, key Key) (Record, error)
@@ -99,6 +99,9 @@ type Record struct {
 	Fruitless int `json:"fruitless,omitzero"`
 	// Signalled is set by the store.
 	Signalled bool `json:"-"`
+	// Used is given to Create with a run that is not live, which is history being
+	// brought in. Its age is counted from then.
+	Used time.Time `json:"-"`
 }
 
 // A Filter picks runs.
@@ -115,7 +118,7 @@ type Filter struct {
 
 // A Row is an entry of a run's log, as a store has it.
 type Row struct {
-	// Ref is given by the store. It grows with each row of a run.
+	// Ref is given by the store. It grows with each row of a run, and is never given twice.
 	Ref  int64
 	Type engine.EventType
 	Seq  int
@@ -147,5 +150,5 @@ type Retention struct {
 	ContentBytes int64         // of all tenants together; 1 GiB
 	// A record is the rest, which the audit record is a view of.
 	RecordAge   time.Duration // since the run was last used; a year
-	RecordCount int           // for each tenant; 100,000
+	RecordCount int           // for each tenant, not counting live ones; 100,000
 }
