@@ -18,8 +18,8 @@ import (
 	"github.com/corral-run/corral/internal/wtf8"
 )
 
-// measureInterfaces times the built command, with its cache warm and its audit
-// record and journal on, on a small input and a large one.
+// measureInterfaces times the built command, with its cache warm and its
+// store on, on a small input and a large one.
 func measureInterfaces(r *report, tools string) error {
 	corral := filepath.Join(tools, "corral")
 	if err := build(filepath.Join("cmd", "corral"), corral); err != nil {

@@ -29,6 +29,10 @@ func (c Config) capabilities() engine.Capabilities {
 func (c Config) describeWorkflow() string {
 	can, claudeCode := c.capabilities(), c.Dialect == engine.ClaudeCode
 	limits, _ := c.Runner.Engine.Limits().Lower(c.Limits) // every call reports a bad one
+	timers := ", timers"
+	if claudeCode {
+		timers = ""
+	}
 	var m manual
 	m.add("Run a JavaScript script that coordinates many agents, and wait for its result. Use it only when the person asks for a workflow.\n\n")
 	m.addIf(claudeCode, "Open the script with `export const meta = {name: '...', description: '...'}`, a plain literal. The rest ")
@@ -44,7 +48,7 @@ func (c Config) describeWorkflow() string {
 - phase(title) groups the agents that follow; log(message) reports progress.
 - args is the args argument.
 Both pipeline and parallel keep positions. An item whose function throws becomes null, so check for null. Misusing a global or exceeding a limit fails the whole run.
-There are no files, network, timers or modules: agents do the work. Await every agent before returning.
+There are no files, network%s or modules: agents do the work. Await every agent before returning.
 At most %d agents run at once (the rest queue), and %d in all.
 
 Example:
@@ -53,7 +57,7 @@ const notes = await pipeline(args.files,
   (bugs, file) => bugs && agent('Check these claims about ' + file + ':\n' + bugs, {label: file, phase: 'Verify'}))
 return {notes: notes.filter(Boolean), failed: notes.filter((n) => n === null).length}
 
-`, limits.MaxConcurrent, limits.MaxAgents)
+`, timers, limits.MaxConcurrent, limits.MaxAgents)
 
 	m.add("More options of agent: model, and provider (the model's vendor), if the host allows the name; leave them out unless the person names one")
 	m.addIf(claudeCode && can.Effort, "; effort, such as 'low' or 'high'")
@@ -67,7 +71,7 @@ return {notes: notes.filter(Boolean), failed: notes.filter((n) => n === null).le
 		"additionalProperties (a boolean), items, enum and const (beside a scalar type), oneOf (without type), title, description, default and examples.\n")
 	m.addIf(!claudeCode, "A stage runs even when the one before gave null. ")
 	m.addIf(claudeCode, "A stage that gives null ends its item. budget.total, budget.spent() and budget.remaining() count tokens "+
-		"(total is null and remaining is Infinity without a budget). ")
+		"(total is null and remaining is Infinity without a budget). setTimeout and clearTimeout work. ")
 	m.addIf(claudeCode && c.Workflows != nil, "workflow(name, args) runs a saved workflow, one level deep, within this run's limits. ")
 	m.add("The result cannot hold functions, NaN, cycles, or objects such as Map, Set and Date")
 	m.addIf(!claudeCode, ", nor undefined inside it")
@@ -87,7 +91,10 @@ func (c Config) describeRalph() string {
 
 Each round is a new agent in the same workspace. It is given only the objective, its round number and the previous round's short report, and none of this conversation, so the objective must stand alone and say how to tell that it is met.
 
-The outcome's status is "complete" or "blocked" when a worker reports that, and "budget-limited" when the rounds (at most %d) run out. A worker that fails, or gives an invalid report, fails the call. `, cfg.MaxRounds)
+The outcome's status is "complete" or "blocked" when a worker reports that, and "budget-limited" when the rounds (at most %d) run out. `, cfg.MaxRounds)
+	m.addIf(cfg.StopWhenStalled, `It is "stalled" when rounds stop making progress, so that more of them would not help. `)
+	m.addIf(cfg.Retries == 0, `A worker that fails, or gives an invalid report, fails the call. `)
+	m.addIf(cfg.Retries > 0, `A round whose worker fails, or gives an invalid report, has %d tries in all, and then fails the call. `, 1+cfg.Retries)
 	m.addIf(cfg.Verify == nil, `Nothing checks a worker's claim: confirm it before you rely on it.`)
 	m.addIf(cfg.Verify != nil, `The host checks each claim of completion, and the loop goes on if the check fails; "verified" is true only if it passed.`)
 	c.describeRun(&m)
@@ -98,8 +105,17 @@ The outcome's status is "complete" or "blocked" when a worker reports that, and 
 func (c Config) describeRun(m *manual) {
 	m.addIf(c.TokenBudget > 0, " A run ends with an error once its agents have used %d tokens.", c.TokenBudget)
 	m.addIf(c.Timeout > 0, " A run is cancelled after %v.", c.Timeout)
-	m.addIf(c.Runner.Runs != nil, " If a run stops early, call again with resumeFromRunId: agents that finished, "+
-		"and whose prompts and earlier steps are unchanged, are not run again.")
+	m.addIf(c.KeepsRuns(), " For a long run, set run_in_background and use the runs tool. If a run stops early, call again with "+
+		"resumeFromRunId, alone or with changed arguments: agents that finished, and whose prompts and earlier steps are unchanged, are not run again.")
+}
+
+func describeRuns() string {
+	return fmt.Sprintf(`Look after this directory's workflow and ralph runs, including those of earlier sessions and of calls that timed out.
+- list: the latest %d, newest first.
+- wait: a run's result, or how far it has come after so many seconds (%d by default; 0 only looks). The run goes on either way.
+- read: a page of a long result, from offset.
+- cancel: stop a run. The answers that it has are kept.
+To go on with a run that is interrupted, cancelled or failed, call the tool that started it with only resumeFromRunId.`, listLength, defaultWaitSeconds)
 }
 
 func size[N int | int64](bytes N) string {

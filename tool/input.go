@@ -2,7 +2,6 @@ package tool
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -71,17 +70,26 @@ func (in *input) text(name string) string {
 	return ""
 }
 
-// count reads a positive whole number, or gives 0 if there is none.
-func (in *input) count(name string) int64 {
+// count reads a whole number that is no less than least, or gives 0 if there is none.
+func (in *input) count(name string, least int64) (n int64, given bool) {
 	const maxSafeInteger = 1<<53 - 1
 	value := in.take(name)
-	if value.Type == gjson.Number && value.Num >= 1 && value.Num <= maxSafeInteger && value.Num == math.Trunc(value.Num) {
-		return int64(value.Num)
+	if value.Type == gjson.Number && value.Num >= float64(least) && value.Num <= maxSafeInteger && value.Num == math.Trunc(value.Num) {
+		return int64(value.Num), true
 	}
 	if value.Type != gjson.Null {
-		in.complain("%s must be a whole number from 1 up, not %.40s", name, value.Raw)
+		in.complain("%s must be a whole number from %d up, not %.40s", name, least, value.Raw)
 	}
-	return 0
+	return 0, false
+}
+
+// flag reads a boolean, which is false if there is none.
+func (in *input) flag(name string) bool {
+	value := in.take(name)
+	if !value.IsBool() && value.Type != gjson.Null {
+		in.complain("%s must be true or false", name)
+	}
+	return value.Type == gjson.True
 }
 
 // data reads any JSON. Models often send a value as its JSON text, so a string
@@ -133,15 +141,6 @@ func escapeSurrogates(text string) []byte {
 	return out
 }
 
-// budget reads tokenBudget, which may only lower the host's.
-func (in *input) budget(hosts int64) int64 {
-	asked := in.count("tokenBudget")
-	if hosts > 0 && asked > hosts {
-		in.complain("tokenBudget is %d; at most %d is allowed here", asked, hosts)
-	}
-	return cmp.Or(asked, hosts)
-}
-
 // unknown lists the fields that nothing has read, or gives "".
 func (in *input) unknown() string {
 	maps.DeleteFunc(in.fields, func(_ string, value gjson.Result) bool { return value.Type == gjson.Null })
@@ -149,6 +148,12 @@ func (in *input) unknown() string {
 		return ""
 	}
 	return fmt.Sprintf("%.40q", slices.Sorted(maps.Keys(in.fields)))
+}
+
+func (in *input) refuseUnknown() {
+	if unknown := in.unknown(); unknown != "" {
+		in.complain("unknown arguments %s", unknown)
+	}
 }
 
 func (in *input) complain(format string, args ...any) {

@@ -50,11 +50,20 @@ func (r Runner) Ralph(ctx context.Context, cfg ralph.Config, req ralph.Request, 
 }
 
 func (r Runner) run(ctx context.Context, req runs.Request) (Finished, error) {
+	manager, err := r.manager()
+	if err != nil {
+		return Finished{}, err
+	}
+	return manager.Run(ctx, req)
+}
+
+// manager returns Runs, or else one that keeps nothing and so needs no closing.
+func (r Runner) manager() (*runs.Manager, error) {
 	switch {
 	case r.Runs == nil:
-		return runs.New(r.Engine, runs.Config{Audit: r.Audit, Logger: r.Logger}).Run(ctx, req)
+		return runs.New(r.Engine, runs.Config{Audit: r.Audit, Logger: r.Logger}), nil
 	case r.Audit != nil:
-		return Finished{}, engine.Errorf(engine.ErrInvalidArgument, "with Runner.Runs, the audit sink goes in runs.Config")
+		return nil, engine.Errorf(engine.ErrInvalidArgument, "with Runner.Runs, the audit sink goes in runs.Config")
 	}
-	return r.Runs.Run(ctx, req)
+	return r.Runs, nil
 }

@@ -108,3 +108,13 @@ func TestPrepareGivesAStoredRequestTheHostsSettings(t *testing.T) {
 		assert.False(t, now.Prepare(&stored))
 	}
 }
+
+func TestNoContentKeepsOnlyTheRecord(t *testing.T) {
+	h := tooltest.New(t)
+	h.Config.NoContent = true
+	res := workflow(t, h.Config, input("await agent('one'); throw 1"))
+	assert.False(t, h.List(t, "")[0].Resumable)
+	assert.NotContains(t, res.Text+string(tool.Workflow(h.Config).InputSchema), "resumeFromRunId")
+	assert.Contains(t, workflow(t, h.Config, input("return 1", resumeFrom(res))).Text, "no journal is kept")
+	assert.Contains(t, workflow(t, h.Config, input("return 1", inBackground)).Text, "cannot be left")
+}

@@ -2,7 +2,6 @@ package tool
 
 import (
 	"encoding/json"
-	"maps"
 
 	"github.com/corral-run/corral/engine"
 )
@@ -13,6 +12,7 @@ type node struct {
 	Description string     `json:"description,omitzero"`
 	Properties  properties `json:"properties,omitzero"`
 	Required    []string   `json:"required,omitzero"`
+	Enum        []string   `json:"enum,omitzero"`
 	Items       *node      `json:"items,omitzero"`
 	Minimum     int64      `json:"minimum,omitzero"`
 	Maximum     int64      `json:"maximum,omitzero"`
@@ -65,35 +65,34 @@ func (c Config) workflowInput() json.RawMessage {
 		props["name"] = text("A saved workflow to run, instead of script and meta.")
 		required = nil
 	}
-	maps.Copy(props, c.runInput())
-	return object(props, required...).json()
+	return c.runInput(props, required...)
 }
 
 func (c Config) ralphInput() json.RawMessage {
-	props := c.runInput()
-	props["objective"] = text("What to achieve, and how to tell that it is done.")
+	props := properties{"objective": text("What to achieve, and how to tell that it is done.")}
 	props["maxRounds"] = node{
 		Type: "integer", Description: "A lower cap on rounds.", Minimum: 1, Maximum: int64(c.Ralph.WithDefaults().MaxRounds),
 	}
-	return object(props, "objective").json()
+	return c.runInput(props, "objective")
 }
 
-// runInput is the arguments that both tools have, where the deployment can honour them.
-func (c Config) runInput() properties {
-	props := properties{}
-	if c.Runner.Runs != nil {
-		props["resumeFromRunId"] = text("An earlier run whose answers to reuse. Give the other arguments again.")
+// runInput adds the arguments that both tools have, where the deployment can honour them.
+func (c Config) runInput(props properties, required ...string) json.RawMessage {
+	if c.KeepsRuns() {
+		props["resumeFromRunId"] = text("An earlier run to go on from. Alone, it keeps that run's other arguments.")
+		props["run_in_background"] = node{Type: "boolean", Description: "Answer at once with the runId, for the runs tool."}
+		required = nil
 	}
 	if c.capabilities().Usage {
 		props["tokenBudget"] = node{
 			Type: "integer", Description: "End the run once its agents have used this many tokens.", Minimum: 1, Maximum: max(c.TokenBudget, 0),
 		}
 	}
-	return props
+	return object(props, required...).json()
 }
 
-func outputSchema(result string) json.RawMessage {
-	return object(properties{
+func (c Config) outputSchema(result string) json.RawMessage {
+	schema := object(properties{
 		"runId":          text(""),
 		"agentsStarted":  integer(""),
 		"result":         {Description: result},
@@ -108,5 +107,30 @@ func outputSchema(result string) json.RawMessage {
 		"dropped": integer("How many calls the script did not wait for."),
 		"usage":   object(properties{"inputTokens": integer(""), "outputTokens": integer("")}),
 		"notes":   list("", text("")),
-	}, "runId", "agentsStarted", "result").json()
+	}, "runId", "agentsStarted", "result")
+	if c.KeepsRuns() {
+		schema.Properties["state"] = text("Given in place of result while the run goes on.")
+		schema.Required = []string{"runId"}
+	}
+	return schema.json()
+}
+
+func runsInput() json.RawMessage {
+	return object(properties{
+		"action":  {Type: "string", Enum: []string{"list", "wait", "read", "cancel"}},
+		"runId":   text("Required, except for list."),
+		"seconds": {Type: "integer", Description: "For wait.", Maximum: maxWaitSeconds},
+		"offset":  integer("For read."),
+		"before":  text("For list: only runs older than this one."),
+	}, "action").json()
+}
+
+// runsOutput names only what leads to another call, as each action has members of its own.
+func runsOutput() json.RawMessage {
+	return object(properties{
+		"runId":      text(""),
+		"state":      text("running, waiting, interrupted, completed, error or cancelled."),
+		"nextOffset": integer("Where read goes on, if there is more."),
+		"before":     text("Where list goes on, if there is more."),
+	}).json()
 }

@@ -26,17 +26,21 @@ type Tool struct {
 	Policy string
 	// InputSchema and OutputSchema are JSON Schemas of [Call.Input] and [Result.Structured].
 	InputSchema, OutputSchema json.RawMessage
-	// Call does one run, waits for it and closes it. Ending ctx cancels the run.
-	// Calls may overlap.
+	// Call does what the model asked. Ending ctx cancels a run that the call started
+	// and is waiting for, or interrupts it as [runs.Manager.Run] does. Calls may overlap.
 	Call func(ctx context.Context, call Call) Result
 }
 
 // Call is one use of a tool. Only Input comes from the model.
 type Call struct {
 	Input json.RawMessage
-	// OnEvent, if set, receives the run's events.
+	// OnEvent, if set, receives the events of a run that the call starts and waits for.
 	OnEvent func(engine.Event)
-	// Nested marks a call made by an agent of another run. It gets no audit record.
+	// OnEntry, if set, receives the log of any run that the call waits for, from its
+	// start. [runs.Status.Apply] turns that into a status.
+	OnEntry func(engine.Entry)
+	// Nested marks a call made by an agent of another run. Its run gets no audit
+	// record, and cannot be left in the background.
 	Nested bool
 }
 
@@ -44,12 +48,14 @@ type Call struct {
 type Result struct {
 	// Text is what the model should be shown, cut to the configured length.
 	Text string
-	// IsError is true unless the run completed.
+	// IsError is true if the call was refused, or its run stopped without completing.
 	IsError bool
 	// Structured is {runId, agentsStarted, result} and whatever else there is to
-	// report, with result as the script returned it. It is nil for an error.
+	// report, with result as the script returned it. A run that is still going has
+	// a state in place of a result. It is nil for an error.
 	Structured json.RawMessage
-	// Run is how the run ended. If the call was refused, it has only Err.
+	// Run is how the run ended, if the call started it and waited for it. Otherwise
+	// it has only the RunID, if there is one, or the Err of a refusal.
 	Run Finished
 }
 
@@ -65,8 +71,13 @@ type Config struct {
 	TokenBudget int64
 	// Timeout, if positive, cancels a run that lasts longer.
 	Timeout time.Duration
+	// NoContent keeps only each run's record, so the tools are as they are without a store.
+	NoContent bool
 	// Host is stored with each run, as [runs.Request.Host]. No model sees it.
 	Host json.RawMessage
+	// OnEnd, if set, is called once for each run that ends while these tools have it,
+	// in the background too. An interrupted run has not ended.
+	OnEnd func(Finished)
 
 	// Dialect is the one that the workflow tool teaches and runs.
 	Dialect engine.Dialect
@@ -74,13 +85,22 @@ type Config struct {
 	DetectDialect bool
 	// Workflows, if set, lets a call or a script name a saved workflow.
 	Workflows engine.Resolver
-	// MaxResultChars bounds the workflow tool's text, in UTF-16 units: 50,000.
+	// MaxResultChars bounds the text of the workflow and runs tools, in UTF-16 units: 50,000.
 	MaxResultChars int
 
 	Ralph ralph.Config
 	// MaxRalphResultChars bounds the ralph tool's text: 16,384.
 	MaxRalphResultChars int
 }
+
+func (c Config) withDefaults() *Config {
+	c.MaxResultChars = cmp.Or(c.MaxResultChars, 50_000)
+	c.MaxRalphResultChars = cmp.Or(c.MaxRalphResultChars, 16_384)
+	return &c
+}
+
+// KeepsRuns reports whether runs can be left in the background, looked up and resumed.
+func (c Config) KeepsRuns() bool { return c.Runner.Runs != nil && !c.NoContent }
 
 // Validate reports a mistake that would have every call refused.
 func (c Config) Validate() error {
@@ -102,10 +122,18 @@ func (c Config) Validate() error {
 // only if it is lower. It reports false, and changes nothing, if the request is
 // of another tenant or directory. It can serve as [runs.Config.Prepare].
 func (c Config) Prepare(req *runs.Request) bool {
-	if !c.owns(req.Parent) {
+	if req.Parent.Tenant != c.Parent.Tenant || req.Parent.Dir != c.Parent.Dir {
 		return false
 	}
-	req.Parent, req.Route, req.Limits, req.Timeout, req.Host = c.Parent, c.Route, c.Limits, c.Timeout, c.Host
+	req.Parent, req.Route, req.Limits, req.Timeout = c.Parent, c.Route, c.Limits, c.Timeout
+	req.Host, req.NoContent = c.Host, c.NoContent
+	if onEnd := c.OnEnd; onEnd != nil {
+		req.OnEnd = func(fin Finished) {
+			if fin.State().Ended() {
+				onEnd(fin)
+			}
+		}
+	}
 	if c.TokenBudget > 0 {
 		req.TokenBudget = min(cmp.Or(max(req.TokenBudget, 0), c.TokenBudget), c.TokenBudget)
 	}
@@ -120,36 +148,9 @@ func (c Config) Prepare(req *runs.Request) bool {
 	return true
 }
 
-// owns needs the directory as well as the tenant, since one person's servers
-// for different projects share a store.
-func (c Config) owns(parent engine.Parent) bool {
-	return parent.Tenant == c.Parent.Tenant && parent.Dir == c.Parent.Dir
-}
-
 func atMost(n *int, most int) *int {
 	if n == nil {
 		return nil
 	}
 	return new(min(*n, most))
-}
-
-// request returns a new request with the host's settings, for a loop if one is given.
-func (c Config) request(loop *runs.Loop) runs.Request {
-	req := runs.Request{Request: engine.Request{Parent: c.Parent}, Loop: loop}
-	c.Prepare(&req)
-	return req
-}
-
-// caller makes a tool's Call out of the function that reads the input and runs it.
-func (c Config) caller(maxChars int, run func(context.Context, Call) (Finished, error)) func(context.Context, Call) Result {
-	return func(ctx context.Context, call Call) Result {
-		var res Result
-		if fin, err := run(ctx, call); err != nil {
-			res = Refused(err)
-		} else {
-			res = render(fin)
-		}
-		res.Text = fit(res.Text, maxChars)
-		return res
-	}
 }

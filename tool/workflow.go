@@ -1,7 +1,6 @@
 package tool
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,38 +10,41 @@ import (
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/header"
+	"github.com/corral-run/corral/runs"
 )
+
+const workflowName = "workflow"
 
 // Workflow returns the tool that runs a script of the model's.
 func Workflow(cfg Config) Tool {
-	cfg.MaxResultChars = cmp.Or(cfg.MaxResultChars, 50_000)
+	c := cfg.withDefaults()
 	return Tool{
-		Name:        "workflow",
-		Description: cfg.describeWorkflow(),
+		Name:        workflowName,
+		Description: c.describeWorkflow(),
 		Policy: "Use the workflow tool only when the person asks for a workflow, or for many agents to be orchestrated. " +
 			"One call can start many agents and spend many tokens, so do not choose it unasked, nor for one or two delegated tasks.",
-		InputSchema:  cfg.workflowInput(),
-		OutputSchema: outputSchema("What the script returned."),
-		Call:         cfg.caller(cfg.MaxResultChars, cfg.runWorkflow),
+		InputSchema:  c.workflowInput(),
+		OutputSchema: c.outputSchema("What the script returned."),
+		Call:         c.caller(c.MaxResultChars, (*job).workflow),
 	}
 }
 
-func (c Config) runWorkflow(ctx context.Context, call Call) (Finished, error) {
-	in, err := readInput(call.Input)
-	if err != nil {
-		return Finished{}, err
-	}
+func (j *job) workflow(ctx context.Context) (Result, error) {
+	c, in := j.cfg, j.in
 	script, name, meta, args := in.text("script"), in.text("name"), in.data("meta"), in.data("args")
-	req := c.request(nil)
-	req.TokenBudget, req.ResumeFrom, req.OnEvent, req.Nested = in.budget(c.TokenBudget), in.text("resumeFromRunId"), call.OnEvent, call.Nested
+	j.readRunArguments()
+	stored := name == "" && script == "" && j.resumeFrom != ""
 	switch {
 	case name != "" && c.Workflows == nil:
 		in.complain("there are no saved workflows here, so give script and not name (a workflow's name goes in meta)")
 	case name != "" && (script != "" || meta.Type != gjson.Null):
 		in.complain("name runs a saved workflow, so it cannot go with script or meta")
-	case name == "" && script == "":
+	case stored && (meta.Type != gjson.Null || args.Type != gjson.Null):
+		in.complain("script is required with meta or args; resumeFromRunId alone goes on with all three as they were")
+	case name == "" && script == "" && !stored:
 		in.complain("script is required")
 	}
+	var req runs.Request
 	dialect := c.Dialect
 	if c.DetectDialect && (name != "" || header.Present(strings.TrimPrefix(script, "\ufeff"))) {
 		dialect = engine.ClaudeCode
@@ -54,11 +56,13 @@ func (c Config) runWorkflow(ctx context.Context, call Call) (Finished, error) {
 	default:
 		in.complain(`args must be an object; put anything else under a key, as in {"items": [...]}`)
 	}
-	if unknown := in.unknown(); unknown != "" {
-		in.complain("unknown arguments %s", unknown)
-	}
-	if err := in.err(); err != nil {
-		return Finished{}, err
+	in.refuseUnknown()
+	err := in.err()
+	switch {
+	case err != nil:
+		return Result{}, err
+	case stored:
+		return j.goOn(ctx, workflowName)
 	}
 
 	var w engine.Workflow
@@ -68,10 +72,10 @@ func (c Config) runWorkflow(ctx context.Context, call Call) (Finished, error) {
 		w, err = inline(script, meta, dialect)
 	}
 	if err != nil {
-		return Finished{}, err
+		return Result{}, err
 	}
 	req.Meta, req.Script, req.Dialect = w.Meta, w.Script, w.Dialect
-	return c.Runner.run(ctx, req)
+	return j.start(ctx, req)
 }
 
 func (c Config) saved(ctx context.Context, name string) (engine.Workflow, error) {

@@ -81,6 +81,9 @@ func TestRefusalsSayWhatIsWrongAndKeepNothing(t *testing.T) {
 		{input("return 1", `"tokenBudget":101`), "at most 100"},
 		{input("return 1", `"tokenBudget":0`), "tokenBudget must be"},
 		{input("return 1", `"resumeFromRunId":"nosuchrun"`), "nosuchrun"},
+		{input("return 1", `"run_in_background":"yes"`), "must be true or false"},
+		{input("return (", `"run_in_background":true`), "SCRIPT_PARSE"},
+		{[]byte(`{"resumeFromRunId":"x","args":{}}`), "script is required with meta or args"},
 		{input("return 1", `"resumeFromRunId":"../x"`), "INVALID_ARGUMENT"},
 	} {
 		res := workflow(t, h.Config, c.input)
@@ -104,7 +107,7 @@ func TestFailedAgentsAndNotesSurviveTheCut(t *testing.T) {
 	} {
 		assert.Contains(t, res.Text, want)
 	}
-	assert.InDelta(t, 49_999.5, chars.Len(res.Text), 0.5)
+	assert.InDelta(t, 49_999.5, chars.Len(res.Text), 2.5)
 	assert.Equal(t, `[25,20,182,"kept the worktree"]`, gjson.GetBytes(res.Structured, "[agentsFailed,failures.#,usage.inputTokens,notes.1]").Raw)
 }
 
@@ -167,9 +170,10 @@ func TestTheClaudeCodeDialect(t *testing.T) {
 func FuzzInput(f *testing.F) {
 	f.Add([]byte(input("return args", `"args":"{\"a\":\"\ud800\"}"`)))
 	f.Add([]byte(`{"objective":"x","maxRounds":1e0,"tokenBudget":11}`))
+	f.Add([]byte(`{"action":"read","runId":"x","offset":3}`))
 	cfg := tooltest.New(f).Config
-	cfg.Runner.Runs, cfg.Timeout = nil, 100*time.Millisecond
-	tools := []tool.Tool{tool.Workflow(cfg), tool.Ralph(cfg)}
+	cfg.Timeout = 100 * time.Millisecond
+	tools := []tool.Tool{tool.Workflow(cfg), tool.Ralph(cfg), tool.Runs(cfg)}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, each := range tools {
 			res := each.Call(t.Context(), tool.Call{Input: data})

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -19,7 +20,7 @@ func buildCorral(t *testing.T, dir string) {
 }
 
 // TestTypeScriptClient has the official TypeScript SDK drive the built command on
-// each transport. The assertions are in testdata/client.mjs.
+// each transport. The assertions are in the scripts of testdata.
 func TestTypeScriptClient(t *testing.T) {
 	dir, inside := isolated.Run(t, func(dir string) {
 		isolated.NPMInstall(t, dir, "@modelcontextprotocol/sdk@1.32.3")
@@ -29,9 +30,13 @@ func TestTypeScriptClient(t *testing.T) {
 	if !inside {
 		return
 	}
-	for _, transport := range []string{"stdio", "http"} {
-		t.Run(transport, func(t *testing.T) {
-			cmd := exec.CommandContext(t.Context(), "node", filepath.Join(dir, "client.mjs"), transport)
+	for _, args := range [][]string{
+		{"client.mjs", "stdio"}, {"client.mjs", "http"},
+		{"reconnect.mjs", "stdio", "kill"}, {"reconnect.mjs", "stdio", "exit"},
+		{"reconnect.mjs", "http", "kill"}, {"reconnect.mjs", "http", "exit"},
+	} {
+		t.Run(strings.Join(args, " "), func(t *testing.T) {
+			cmd := exec.CommandContext(t.Context(), "node", append([]string{filepath.Join(dir, args[0])}, args[1:]...)...)
 			cmd.Dir = t.TempDir()
 			out, err := cmd.CombinedOutput()
 			require.NoError(t, err, "%s", out)

@@ -110,8 +110,7 @@ func callsLeaveDescriptorsForOtherTenants(t *testing.T) {
 		}
 		accepted = append(accepted, stream)
 	}
-	assert.Greater(t, len(accepted), capacity.Measured().Runs, "some of them wait")
-	assert.Less(t, s.Engine.Stats().Runs, capacity.Measured().Runs)
+	assert.Less(t, len(accepted), capacity.Measured().BusyConnections)
 	assert.Equal(t, "x", s.result(s.post(s.session("south"), runOf(1, "return agent('x')"))).Get("structuredContent.result").Str)
 	close(s.Release)
 	for _, stream := range accepted {

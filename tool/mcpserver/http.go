@@ -15,6 +15,7 @@ import (
 
 	"github.com/corral-run/corral/internal/capacity"
 	"github.com/corral-run/corral/internal/tenantdir"
+	"github.com/corral-run/corral/runs"
 	"github.com/corral-run/corral/tool"
 )
 
@@ -116,6 +117,12 @@ func (h *HTTPServer) addTenant(cfg Tenant) error {
 	return nil
 }
 
+// Prepare is [tool.Config.Prepare] of the tenant whose request this is, with the
+// server's defaults and metrics. It can serve as [runs.Config.Prepare].
+func (h *HTTPServer) Prepare(req *runs.Request) bool {
+	return slices.ContainsFunc(h.tenants, func(t *tenant) bool { return t.tools.Prepare(req) })
+}
+
 // ServeHTTP lets a host mount the server in one of its own. That host sets the
 // read timeouts, bounds its connections, and calls [HTTPServer.Drain] when it stops.
 func (h *HTTPServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -181,8 +188,9 @@ func (h *HTTPServer) Serve(ctx context.Context, ln net.Listener) error {
 	return err
 }
 
-// Drain refuses new calls, gives those in progress DrainTimeout to end, cancels
-// the rest, and returns when every run and session is closed.
+// Drain refuses new calls, gives those in progress DrainTimeout to end, leaves
+// the runs of the rest interrupted, and returns when every call and session is
+// closed. Background runs go on until their [runs.Manager] is closed.
 func (h *HTTPServer) Drain() {
 	h.finishCalls()
 	h.closeSessions()

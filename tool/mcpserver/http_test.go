@@ -121,6 +121,11 @@ func (s *site) session(name string) headers {
 	return as(name).with(sessionHeader, header.Get(sessionHeader))
 }
 
+func (s *site) metrics(name string) string {
+	_, _, body := s.begin("GET /metrics", as(name), "")
+	return s.read(body)
+}
+
 const ping = `{"jsonrpc":"2.0","id":99,"method":"ping"}`
 
 func TestEveryRequestNeedsATokenAndAKnownOrigin(t *testing.T) {
@@ -298,7 +303,7 @@ func TestDrainLetsRunsFinish(t *testing.T) {
 	assert.NoError(t, s.served())
 }
 
-func TestDrainCancelsWhatIsLeft(t *testing.T) {
+func TestDrainInterruptsWhatIsLeft(t *testing.T) {
 	s := serveHTTP(t, HTTPConfig{})
 	running := s.post(s.session("north"), runOf(1, "await agent('x'); await agent('wait')"))
 	s.AwaitWaiting(t, 1)
@@ -306,6 +311,7 @@ func TestDrainCancelsWhatIsLeft(t *testing.T) {
 	assert.Regexp(t, "resumeFromRunId.*shutting down", s.result(running).Raw)
 	require.NoError(t, s.served())
 	assert.Zero(t, s.Engine.Stats().Runs)
+	assert.Equal(t, runs.Interrupted, s.AwaitEnd(t, "north"))
 }
 
 func TestAHostCanDrainWithoutServe(t *testing.T) {
@@ -324,18 +330,14 @@ func TestMetricsShowEachHolderItsOwn(t *testing.T) {
 	s.read(s.post(north, callOf(2, "CHOSEN", []byte("{}"))))
 	s.post(north, runOf(3, "await agent('wait')"))
 	s.AwaitWaiting(t, 1)
-	metrics := func(name string) string {
-		_, _, body := s.begin("GET /metrics", as(name), "")
-		return s.read(body)
-	}
 
 	for _, name := range []string{"north", "operator"} {
-		assert.Contains(t, metrics(name), `corral_tenant_agents{tenant="north"} 1`)
-		assert.Contains(t, metrics(name), `corral_tenant_calls_total{outcome="error",tenant="north",tool="workflow"} 1`)
-		assert.NotContains(t, metrics(name), "CHOSEN")
+		assert.Contains(t, s.metrics(name), `corral_tenant_agents{tenant="north"} 1`)
+		assert.Contains(t, s.metrics(name), `corral_tenant_calls_total{outcome="error",tenant="north",tool="workflow"} 1`)
+		assert.NotContains(t, s.metrics(name), "CHOSEN")
 	}
-	assert.Contains(t, metrics("operator"), "corral_runs_started_total 2")
-	for line := range strings.Lines(metrics("south")) {
+	assert.Contains(t, s.metrics("operator"), "corral_runs_started_total 2")
+	for line := range strings.Lines(s.metrics("south")) {
 		assert.Regexp(t, `^#|\{tenant="south"\} 0\n`, line)
 	}
 }

@@ -1,7 +1,6 @@
 package mcpserver
 
 import (
-	"cmp"
 	"net/http"
 	"strings"
 
@@ -17,8 +16,8 @@ import (
 
 // counters are one tenant's totals.
 type counters struct {
-	calls, tokens *prometheus.CounterVec
-	cpu           prometheus.Counter
+	calls, runs, tokens *prometheus.CounterVec
+	cpu                 prometheus.Counter
 }
 
 func newCounters(tenant string) *counters {
@@ -27,6 +26,7 @@ func newCounters(tenant string) *counters {
 	}
 	return &counters{
 		calls:  prometheus.NewCounterVec(opts("corral_tenant_calls_total", "Tool calls, by how they ended."), []string{"tool", "outcome"}),
+		runs:   prometheus.NewCounterVec(opts("corral_tenant_runs_settled_total", "Runs ended."), []string{"reason"}),
 		tokens: prometheus.NewCounterVec(opts("corral_tenant_tokens_total", "Tokens used by ended runs."), []string{"kind"}),
 		cpu:    prometheus.NewCounter(opts("corral_tenant_cpu_seconds_total", "Time that the scripts of ended runs computed for.")),
 	}
@@ -36,11 +36,23 @@ func tenantLabel(name string) prometheus.Labels {
 	return prometheus.Labels{"tenant": strings.ToValidUTF8(name, "\uFFFD")}
 }
 
-func (c *counters) count(toolName string, res tool.Result) {
-	c.calls.WithLabelValues(toolName, cmp.Or(string(res.Run.StopReason), "refused")).Inc()
-	c.tokens.WithLabelValues("input").Add(float64(max(res.Run.Usage.InputTokens, 0)))
-	c.tokens.WithLabelValues("output").Add(float64(max(res.Run.Usage.OutputTokens, 0)))
-	c.cpu.Add(res.Run.CPUTime.Seconds())
+func (c *counters) countCall(toolName string, res tool.Result) {
+	outcome := string(res.Run.StopReason)
+	switch {
+	case outcome != "":
+	case res.IsError && res.Run.RunID == "":
+		outcome = "refused"
+	default: // it left its run in the background, or asked about one
+		outcome = "answered"
+	}
+	c.calls.WithLabelValues(toolName, outcome).Inc()
+}
+
+func (c *counters) countRun(fin tool.Finished) {
+	c.runs.WithLabelValues(string(fin.StopReason)).Inc()
+	c.tokens.WithLabelValues("input").Add(float64(max(fin.Usage.InputTokens, 0)))
+	c.tokens.WithLabelValues("output").Add(float64(max(fin.Usage.OutputTokens, 0)))
+	c.cpu.Add(fin.CPUTime.Seconds())
 }
 
 // tenantMetrics shows a tenant its own figures. Even the engine's totals would
@@ -88,6 +100,7 @@ func (out sampler) tally(prefix string, labels prometheus.Labels, t engine.Tally
 func (out sampler) tenant(t *tenant, stats engine.Stats) {
 	out.tally("corral_tenant_", tenantLabel(t.name), stats.Tenants[t.name])
 	t.counters.calls.Collect(out)
+	t.counters.runs.Collect(out)
 	t.counters.tokens.Collect(out)
 	t.counters.cpu.Collect(out)
 }

@@ -12,6 +12,8 @@ import (
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/chars"
+	"github.com/corral-run/corral/runs"
+	"github.com/corral-run/corral/tool"
 )
 
 const (
@@ -26,8 +28,10 @@ type progress struct {
 	stopped chan struct{}
 	done    chan struct{}
 
-	mu                sync.Mutex
-	started, finished int // agents
+	began time.Time
+
+	mu     sync.Mutex
+	status runs.Status
 }
 
 func newProgress(ctx context.Context, req *mcp.CallToolRequest, heartbeat time.Duration) *progress {
@@ -35,7 +39,7 @@ func newProgress(ctx context.Context, req *mcp.CallToolRequest, heartbeat time.D
 	if token == nil {
 		return nil
 	}
-	p := &progress{backlog: make(chan string, maxBacklog), stopped: make(chan struct{}), done: make(chan struct{})}
+	p := &progress{backlog: make(chan string, maxBacklog), stopped: make(chan struct{}), done: make(chan struct{}), began: time.Now()}
 	sent := 0.0 // the protocol wants a number that always grows; a run has no known total
 	go p.pump(heartbeat, func(message string) {
 		if sent++; ctx.Err() == nil {
@@ -48,16 +52,12 @@ func newProgress(ctx context.Context, req *mcp.CallToolRequest, heartbeat time.D
 
 func (p *progress) pump(heartbeat time.Duration, send func(string)) {
 	defer close(p.done)
-	began := time.Now()
 	for {
 		select {
 		case message := <-p.backlog:
 			send(message)
 		case <-time.After(heartbeat):
-			p.mu.Lock()
-			running, finished := p.started-p.finished, p.finished
-			p.mu.Unlock()
-			send(fmt.Sprintf("Still working after %v. Agents: %d running, %d ended", time.Since(began).Round(time.Second), running, finished))
+			send(p.heartbeat())
 		case <-p.stopped:
 			p.flush(send)
 			return
@@ -91,13 +91,26 @@ func (p *progress) unsent() int64 {
 	return int64(len(p.backlog)) * maxMessageChars
 }
 
-func (p *progress) listener() func(engine.Event) {
-	if p == nil {
-		return nil
+// listen has a call report to p. Without a store, its events must do, as a log would slow the run.
+func (p *progress) listen(call *tool.Call, stored bool) {
+	switch {
+	case p == nil:
+	case stored:
+		call.OnEntry = p.take
+	default:
+		call.OnEvent = func(e engine.Event) { p.take(engine.Entry{Event: e}) }
 	}
-	return func(e engine.Event) {
-		message := p.note(e)
-		for message != "" && !offer(p.backlog, message) {
+}
+
+func (p *progress) take(entry engine.Entry) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, e := range p.status.Apply(&entry) {
+		// A call that goes on with a run, or waits for one, is given all of its past first.
+		if e.Time.Before(p.began) && e.Type != engine.EventStart {
+			continue
+		}
+		for message := describe(e); message != "" && !offer(p.backlog, message); {
 			select {
 			case <-p.backlog:
 			default:
@@ -106,10 +119,22 @@ func (p *progress) listener() func(engine.Event) {
 	}
 }
 
-// note counts an event and words it.
-func (p *progress) note(e engine.Event) string {
+func (p *progress) heartbeat() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	agents := p.status.Agents
+	message := fmt.Sprintf("Still working after %v. Agents: %d running, %d ended",
+		time.Since(p.began).Round(time.Second), agents.Running, agents.Completed+agents.Failed+agents.Cancelled)
+	for _, c := range p.status.Working {
+		if c.Doing.Kind == engine.StepTool {
+			return fmt.Sprintf("%s. Agent %d is using %s", message, c.Seq, printable(c.Doing.Tool))
+		}
+	}
+	return message
+}
+
+// describe words an event, or gives "".
+func describe(e engine.Event) string {
 	switch e.Type {
 	case engine.EventStart: // a client that gives up never sees the answer, and needs the id to resume
 		return fmt.Sprintf("Run %s started: %s", e.RunID, printable(e.Meta.Name))
@@ -120,10 +145,8 @@ func (p *progress) note(e engine.Event) string {
 	case engine.EventWait:
 		return fmt.Sprintf("Waiting until %s: %s", e.Until.UTC().Format(time.RFC3339), printable(e.Message))
 	case engine.EventAgentStart:
-		p.started++
 		return fmt.Sprintf("Agent %d started: %s", e.Seq, printable(e.Label))
 	case engine.EventAgentEnd:
-		p.finished++
 		return fmt.Sprintf("Agent %d %s: %s", e.Seq, e.Outcome, printable(e.Label))
 	}
 	return ""

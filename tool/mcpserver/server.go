@@ -1,4 +1,4 @@
-// Package mcpserver serves the workflow and ralph tools over the Model Context
+// Package mcpserver serves the workflow, ralph and runs tools over the Model Context
 // Protocol: to one client on standard input and output, or to many tenants over HTTP.
 package mcpserver
 
@@ -14,13 +14,12 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/capacity"
-	"github.com/corral-run/corral/internal/fair"
 	"github.com/corral-run/corral/ralph"
 	"github.com/corral-run/corral/tool"
 )
 
 // DefaultMaxRounds is the cap on Ralph's rounds where [tool.Config] sets none.
+// The loop then also has the other options of [ralph.Unattended].
 const DefaultMaxRounds = 64
 
 // Options are the settings of either transport. Zero means the default.
@@ -50,18 +49,16 @@ func (o Options) withDefaults(limits engine.Limits) Options {
 var (
 	errClientCancelled = errors.New("the client cancelled the call")
 	errClientGone      = errors.New("the client disconnected")
-	errShuttingDown    = errors.New("the server is shutting down")
+	// errShuttingDown leaves a run interrupted, where the others cancel it.
+	errShuttingDown = engine.Errorf(engine.ErrInterrupted, "the server is shutting down")
 )
-
-// runGate bounds the runs of every server in this process, as each holds files open.
-var runGate = sync.OnceValue(func() *fair.Gate { return fair.NewGate(capacity.Measured().Runs) })
 
 // A server is the tools of one client or tenant, and the calls in progress.
 type server struct {
 	mcp    *mcp.Server
 	opts   Options
-	engine *engine.Engine
-	name   string // the tenant's
+	tools  tool.Config // with the server's defaults
+	name   string      // the tenant's
 	logger *slog.Logger
 	// carrierOf finds what carries a call. The transport sets it.
 	carrierOf func(*mcp.CallToolRequest) *carrier
@@ -90,7 +87,11 @@ func newServer(cfg tool.Config, opts Options) (*server, error) {
 		return nil, err
 	}
 	limits := cfg.Runner.Engine.Limits()
-	cfg.Ralph.MaxRounds = min(cmp.Or(cfg.Ralph.MaxRounds, DefaultMaxRounds), cmp.Or(cfg.Limits.MaxAgents, limits.MaxAgents))
+	if loop, defaults := &cfg.Ralph, ralph.Unattended(); loop.MaxRounds == 0 {
+		loop.MaxRounds, loop.Retries = DefaultMaxRounds, cmp.Or(loop.Retries, defaults.Retries)
+		loop.TrimReports, loop.StopWhenStalled = defaults.TrimReports, defaults.StopWhenStalled
+	}
+	cfg.Ralph.MaxRounds = min(cfg.Ralph.MaxRounds, cmp.Or(cfg.Limits.MaxAgents, limits.MaxAgents))
 	can, err := cfg.Runner.Engine.Capabilities(cfg.Route)
 	if err != nil {
 		return nil, err
@@ -100,13 +101,18 @@ func newServer(cfg tool.Config, opts Options) (*server, error) {
 		// A check runs the host's command, which may do anything.
 		tools, hints = append(tools, tool.Ralph(cfg)), append(hints, annotations(can.ReadOnly && cfg.Ralph.Verify == nil, can.Web))
 	}
+	if cfg.KeepsRuns() {
+		// It can cancel a run. That deletes nothing, but stops an agent that may be halfway through a change.
+		tools = append(tools, tool.Runs(cfg))
+		hints = append(hints, &mcp.ToolAnnotations{IdempotentHint: true, DestructiveHint: new(!can.ReadOnly || cfg.Ralph.Verify != nil), OpenWorldHint: new(false)})
+	}
 	var policies []string
 	for _, t := range tools {
 		policies = append(policies, t.Policy)
 	}
 
 	s := &server{
-		opts: opts.withDefaults(limits), engine: cfg.Runner.Engine, name: cfg.Parent.Tenant,
+		opts: opts.withDefaults(limits), tools: cfg, name: cfg.Parent.Tenant,
 		logger: cmp.Or(cfg.Runner.Logger, slog.Default()), calls: map[*call]struct{}{},
 	}
 	s.mcp = mcp.NewServer(&mcp.Implementation{Name: "corral", Version: s.opts.Version}, &mcp.ServerOptions{
@@ -136,15 +142,17 @@ func (s *server) handle(ctx context.Context, t tool.Tool, req *mcp.CallToolReque
 	// The client may be slow to take the last of the progress. By then the run
 	// is closed, and the tenant has been charged for all that is left of it.
 	defer progress.stop()
-	res := s.run(ctx, t, req, progress.listener())
+	toolCall := tool.Call{Input: req.Params.Arguments, Nested: s.opts.Nested}
+	progress.listen(&toolCall, s.tools.Runner.Runs != nil)
+	res := s.run(ctx, t, req, toolCall)
 	if s.onResult != nil {
 		s.onResult(t.Name, res)
 	}
 
 	p := newParcel(req.Params.Arguments, res)
 	p.size += progress.unsent()
-	refund := s.engine.Hold(s.name, p.size)
-	runID, completed, resumable := res.Run.RunID, !res.IsError, res.Run.Resumable // so that res is not kept too
+	refund := s.tools.Runner.Engine.Hold(s.name, p.size)
+	runID, completed, resumable := res.Run.RunID, res.Run.StopReason == engine.Completed, res.Run.Resumable // so that res is not kept too
 	p.done = func(delivered bool) {
 		refund()
 		if !delivered && completed {
@@ -154,7 +162,7 @@ func (s *server) handle(ctx context.Context, t tool.Tool, req *mcp.CallToolReque
 	return s.carrierOf(req).put(p)
 }
 
-func (s *server) run(requestCtx context.Context, t tool.Tool, req *mcp.CallToolRequest, onEvent func(engine.Event)) (res tool.Result) {
+func (s *server) run(requestCtx context.Context, t tool.Tool, req *mcp.CallToolRequest, toolCall tool.Call) (res tool.Result) {
 	defer func() { // the SDK would let one call end the process
 		if p := recover(); p != nil {
 			s.logger.Error("a tool call panicked", "tool", t.Name, "panic", p)
@@ -171,12 +179,7 @@ func (s *server) run(requestCtx context.Context, t tool.Tool, req *mcp.CallToolR
 		return tool.Refused(err)
 	}
 	defer s.release(c)
-	turn := runGate().Join(s.name)
-	defer turn.Release(1)
-	if !turn.Held() && turn.Wait(ctx) != nil {
-		return tool.Refused(engine.Errorf(engine.ErrCancelled, "%w", context.Cause(ctx)))
-	}
-	return t.Call(ctx, tool.Call{Input: req.Params.Arguments, OnEvent: onEvent, Nested: s.opts.Nested})
+	return t.Call(ctx, toolCall)
 }
 
 func (s *server) admit(c *call) error {
@@ -184,7 +187,7 @@ func (s *server) admit(c *call) error {
 	defer s.mu.Unlock()
 	switch {
 	case s.closing:
-		return engine.Errorf(engine.ErrOverloaded, "%w", errShuttingDown)
+		return engine.Errorf(engine.ErrOverloaded, "%s", errShuttingDown.Message)
 	case len(s.calls) >= s.opts.MaxCalls:
 		return engine.Errorf(engine.ErrOverloaded, "%d calls are in progress already; try again when one has ended", len(s.calls))
 	}
@@ -207,7 +210,7 @@ func (s *server) refuseCalls() {
 	s.closing = true
 }
 
-// cancelCalls cancels the calls of one session, or with an empty id those of all.
+// cancelCalls ends the calls of one session, or with an empty id those of all.
 func (s *server) cancelCalls(sessionID string, cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -13,9 +13,11 @@ import (
 // lastWords is how long a stopping server waits for its answers to be read.
 const lastWords = time.Second
 
-// ServeStdio serves one client until in ends, out breaks or ctx ends. It then
-// cancels the runs in progress, and returns when they are closed. It closes
-// neither stream, and may leave a read of in or a write to out blocked.
+// ServeStdio serves one client until in ends or out breaks, which cancels the
+// runs that calls are waiting for, or until ctx ends, which leaves those
+// interrupted. It returns when they are closed. Background runs go on until their
+// manager is closed. It closes neither stream, and may leave a read of in or a
+// write to out blocked.
 func ServeStdio(ctx context.Context, cfg tool.Config, in io.Reader, out io.Writer, opts Options) error {
 	s, err := newServer(cfg, opts)
 	if err != nil {
@@ -44,7 +46,7 @@ func ServeStdio(ctx context.Context, cfg tool.Config, in io.Reader, out io.Write
 	s.running.Wait()
 
 	// The SDK drops the answers that it owes once a connection ends, and those of
-	// cancelled runs say how to resume.
+	// stopped runs say how to resume.
 	if conn.awaitAnswers(lastWords) {
 		_ = conn.Close()
 		_ = session.Wait()

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -106,13 +107,14 @@ func (c *pipeClient) awaitProgress(text string) {
 	}
 }
 
-func TestStdioListsAndCallsBothTools(t *testing.T) {
+func TestStdioListsAndCallsTheTools(t *testing.T) {
 	h := tooltest.New(t)
 	c := servePipes(t, h.Config, Options{})
 	assert.Contains(t, c.greeting.Get("instructions").Str, tool.Workflow(h.Config).Policy)
 	assert.Contains(t, c.greeting.Get("instructions").Str, tool.Ralph(h.Config).Policy)
 	tools := c.ask(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`).Get("result.tools")
-	assert.Equal(t, `[["ralph","workflow"],64]`, tools.Get("[#.name,0.inputSchema.properties.maxRounds.maximum]").Raw)
+	assert.Equal(t, `[["ralph","runs","workflow"],64]`, tools.Get("[#.name,0.inputSchema.properties.maxRounds.maximum]").Raw)
+	assert.Regexp(t, "stalled.*3 tries", tools.Get("0.description").Str)
 
 	const args = `{"z":-0,"a":"\ud800\u0000","n":1e+21}`
 	assert.Equal(t, args, c.ask(runOf(2, "return args", `"args":`+args)).Get("result.structuredContent.result").Raw)
@@ -180,7 +182,7 @@ func TestAnnotationsFollowWhatAgentsMayDo(t *testing.T) {
 
 func TestProgressTellsOfAWait(t *testing.T) {
 	until := time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
-	assert.Equal(t, "Waiting until 2030-01-02T03:04:05Z: too fast", new(progress).note(engine.Event{Type: engine.EventWait, Message: "too\nfast", Until: until}))
+	assert.Equal(t, "Waiting until 2030-01-02T03:04:05Z: too fast", describe(engine.Event{Type: engine.EventWait, Message: "too\nfast", Until: until}))
 }
 
 func TestAPanicInTheHostFailsOneCall(t *testing.T) {
@@ -210,13 +212,17 @@ func TestProgressComesInOrderBeforeTheAnswer(t *testing.T) {
 }
 
 func TestALongAgentHasAHeartbeat(t *testing.T) {
-	c := servePipes(t, tooltest.New(t).Config, Options{Heartbeat: 5 * time.Millisecond})
-	c.send(runOf(1, "await agent('wait')"))
-	c.awaitProgress("1 running, 0 ended")
-	c.awaitProgress("1 running, 0 ended")
+	cfg := tooltest.New(t).Config
+	for _, want := range []string{"1 running, 1 ended. Agent 2 is using sleep", "1 running, 1 ended"} {
+		c := servePipes(t, cfg, Options{Heartbeat: 5 * time.Millisecond})
+		c.send(runOf(1, "await agent('x'); await agent('wait')"))
+		c.awaitProgress(want)
+		c.awaitProgress(want)
+		cfg.Runner.Runs = nil
+	}
 }
 
-func TestWaysToCancelOverStdio(t *testing.T) {
+func TestWaysToStopACallOverStdio(t *testing.T) {
 	for want, cancel := range map[error]func(*pipeClient){
 		errClientCancelled: func(c *pipeClient) { c.send(cancelOf(1)) },
 		errClientGone:      func(c *pipeClient) { _ = c.requests.Close() },
@@ -227,8 +233,12 @@ func TestWaysToCancelOverStdio(t *testing.T) {
 		c.send(runOf(1, "await agent('x'); log('spinning'); for (;;) {}"))
 		c.awaitProgress("spinning")
 		cancel(c)
-		assert.Regexp(t, "(?s)resumeFromRunId.*"+want.Error(), c.answer().Get("result.content.0.text").Str)
-		assert.Equal(t, runs.Cancelled, h.AwaitEnd(t, ""))
+		state, why := runs.Cancelled, want.Error()
+		if errors.Is(want, engine.ErrInterrupted) {
+			state, why = runs.Interrupted, errShuttingDown.Message
+		}
+		assert.Regexp(t, "(?s)was "+string(state)+".*only resumeFromRunId.*"+why, c.answer().Get("result.content.0.text").Str)
+		assert.Equal(t, state, h.AwaitEnd(t, ""))
 		c.stop()
 		assert.NoError(t, c.served())
 	}

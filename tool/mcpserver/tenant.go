@@ -41,13 +41,18 @@ type tenant struct {
 }
 
 func newTenant(tools tool.Config, cfg HTTPConfig) (*tenant, error) {
+	counters, hosts := newCounters(tools.Parent.Tenant), tools.OnEnd
+	tools.OnEnd = func(fin tool.Finished) {
+		if counters.countRun(fin); hosts != nil {
+			hosts(fin)
+		}
+	}
 	s, err := newServer(tools, cfg.Options)
 	if err != nil {
 		return nil, err
 	}
-	t := &tenant{server: s, sessions: newSessions(s.mcp, cfg.MaxSessions)}
-	t.counters = newCounters(t.name)
-	s.onResult, s.carrierOf = t.counters.count, httpCarrierOf
+	t := &tenant{server: s, sessions: newSessions(s.mcp, cfg.MaxSessions), counters: counters}
+	s.onResult, s.carrierOf = counters.countCall, httpCarrierOf
 	handler := func(opts mcp.StreamableHTTPOptions) http.Handler {
 		opts.MaxRequestBodyBytes = s.opts.MaxMessageBytes
 		return withCarrier(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp }, &opts))

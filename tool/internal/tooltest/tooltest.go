@@ -113,6 +113,7 @@ func (h *Host) answer(ctx context.Context, req engine.AgentRequest) (engine.Agen
 	case "dir":
 		return engine.AgentResult{Text: req.Parent.Dir}, nil
 	case "wait":
+		req.Report(engine.Step{Kind: engine.StepTool, Tool: "sleep"})
 		h.Waiting.Add(1)
 		defer h.Waiting.Add(-1)
 		select {
