@@ -15,6 +15,7 @@ import (
 // A job is one call of a tool, on its way from arguments to an answer.
 type job struct {
 	cfg      *Config
+	manager  *runs.Manager
 	call     Call
 	in       *input
 	maxChars int      // of the answer's text
@@ -29,10 +30,11 @@ type job struct {
 
 // caller makes a tool's Call out of what the tool does. An error of that is a refusal.
 func (c *Config) caller(maxChars int, do func(*job, context.Context) (Result, error)) func(context.Context, Call) Result {
+	manager, fault := c.Runner.manager()
 	return func(ctx context.Context, call Call) (res Result) {
 		in, err := readInput(call.Input)
-		if err == nil {
-			res, err = do(&job{cfg: c, call: call, in: in, maxChars: maxChars}, ctx)
+		if err = cmp.Or(fault, err); err == nil {
+			res, err = do(&job{cfg: c, manager: manager, call: call, in: in, maxChars: maxChars}, ctx)
 		}
 		if err != nil {
 			res = Refused(err)
@@ -75,7 +77,7 @@ func (j *job) goOn(ctx context.Context, toolName string) (Result, error) {
 	if rec.State.Live() && rec.Parent.Dir == j.cfg.Parent.Dir {
 		return j.join(ctx, rec)
 	}
-	req, err := j.cfg.Runner.Runs.Request(ctx, j.cfg.Parent.Tenant, rec.RunID)
+	req, err := j.manager.Request(ctx, j.cfg.Parent.Tenant, rec.RunID)
 	if err != nil {
 		return Result{}, err
 	}
@@ -110,16 +112,12 @@ func (j *job) play(ctx context.Context, req runs.Request) (Result, error) {
 	if j.rounds != nil {
 		req.Loop.MaxRounds = j.rounds
 	}
-	manager, err := j.cfg.Runner.manager()
-	if err != nil {
-		return Result{}, err
-	}
 	if j.background {
-		id, err := manager.Start(ctx, req)
+		id, err := j.manager.Start(ctx, req)
 		return j.inBackground(id), j.forModel(err)
 	}
 	req.OnEvent, req.OnEntry = j.call.OnEvent, j.call.OnEntry
-	fin, err := manager.Run(ctx, req)
+	fin, err := j.manager.Run(ctx, req)
 	if err != nil {
 		return Result{}, j.forModel(err)
 	}

@@ -72,7 +72,7 @@ func (j *job) runs(ctx context.Context) (Result, error) {
 	case "read":
 		return j.await(ctx, rec, 0, func(fin Finished) Result { return j.page(fin, offset) })
 	}
-	if err := j.cfg.Runner.Runs.Cancel(ctx, j.cfg.Parent.Tenant, id); err != nil {
+	if err := j.manager.Cancel(ctx, j.cfg.Parent.Tenant, id); err != nil {
 		return Result{}, err
 	}
 	return j.await(ctx, rec, patience, afterCancel)
@@ -81,20 +81,20 @@ func (j *job) runs(ctx context.Context) (Result, error) {
 // await answers for a run once it is no longer live, or says how far it has come
 // when patience or ctx runs out.
 func (j *job) await(ctx context.Context, rec runs.Record, patience time.Duration, answer func(Finished) Result) (Result, error) {
-	manager, tenant, id, onEntry := j.cfg.Runner.Runs, j.cfg.Parent.Tenant, rec.RunID, j.call.OnEntry
+	tenant, id, onEntry := j.cfg.Parent.Tenant, rec.RunID, j.call.OnEntry
 	if !rec.State.Live() { // only its end need be read, however long its log is
 		patience, onEntry = defaultWaitSeconds*time.Second, nil
 	}
 	waiting, stop := context.WithTimeout(ctx, patience)
 	defer stop()
-	fin, err := manager.Follow(waiting, tenant, id, onEntry)
+	fin, err := j.manager.Follow(waiting, tenant, id, onEntry)
 	switch {
 	case err == nil:
 		return answer(fin), nil
 	case waiting.Err() == nil:
 		return Result{}, err
 	}
-	run, err := manager.Get(context.WithoutCancel(ctx), tenant, id, false)
+	run, err := j.manager.Get(context.WithoutCancel(ctx), tenant, id, false)
 	switch {
 	case err != nil:
 		return Result{}, err

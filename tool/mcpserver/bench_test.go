@@ -13,8 +13,8 @@ import (
 	"github.com/corral-run/corral/tool/internal/tooltest"
 )
 
-// BenchmarkWorkflowCall times the same run on the engine, through the tool with
-// the audit record and the journal, and through that over pipes.
+// BenchmarkWorkflowCall times the same run on the engine, through the tool
+// without a store and with one, and through that over pipes.
 func BenchmarkWorkflowCall(b *testing.B) {
 	rows := func(n int) string {
 		return `{"rows":[` + strings.Repeat(`{"id":7,"text":"`+strings.Repeat("x", 80)+`"},`, n) + `null]}`
@@ -23,7 +23,7 @@ func BenchmarkWorkflowCall(b *testing.B) {
 		{"trivial", "return 1", "{}"},
 		{"one-agent", "await agent('x'); return 1", "{}"},
 		{"10KB-args", "return 1", rows(100)},
-		{"100KB-args", "return 1", rows(1000)},
+		{"1MB-args", "return 1", rows(10_000)},
 	} {
 		input := tooltest.Input(c.script, `"args":`+c.args)
 		b.Run(c.name+"/engine", func(b *testing.B) {
@@ -36,6 +36,12 @@ func BenchmarkWorkflowCall(b *testing.B) {
 				defer run.Close()
 				return string(run.Wait().Value)
 			})
+		})
+		b.Run(c.name+"/no-store", func(b *testing.B) {
+			cfg := tooltest.New(b).Config
+			cfg.Runner.Runs = nil
+			workflow, call := tool.Workflow(cfg), tool.Call{Input: input}
+			measure(b, func() string { return string(workflow.Call(b.Context(), call).Run.Value) })
 		})
 		b.Run(c.name+"/tool", func(b *testing.B) {
 			workflow, call := tool.Workflow(tooltest.New(b).Config), tool.Call{Input: input}

@@ -142,14 +142,14 @@ func (s *server) handle(ctx context.Context, t tool.Tool, req *mcp.CallToolReque
 	// The client may be slow to take the last of the progress. By then the run
 	// is closed, and the tenant has been charged for all that is left of it.
 	defer progress.stop()
-	toolCall := tool.Call{Input: req.Params.Arguments, Nested: s.opts.Nested}
+	toolCall := tool.Call{Input: argumentsOf(req), Nested: s.opts.Nested}
 	progress.listen(&toolCall, s.tools.Runner.Runs != nil)
 	res := s.run(ctx, t, req, toolCall)
 	if s.onResult != nil {
 		s.onResult(t.Name, res)
 	}
 
-	p := newParcel(req.Params.Arguments, res)
+	p := newParcel(toolCall.Input, res)
 	p.size += progress.unsent()
 	refund := s.tools.Runner.Engine.Hold(s.name, p.size)
 	runID, completed, resumable := res.Run.RunID, res.Run.StopReason == engine.Completed, res.Run.Resumable // so that res is not kept too

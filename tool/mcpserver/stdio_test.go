@@ -279,6 +279,19 @@ func TestABadLineHarmsNoOtherCall(t *testing.T) {
 	assert.Equal(t, "wait", c.answer().Get("result.structuredContent.result").Str)
 }
 
+func TestLargeArgumentsReachTheToolAsTheyWereSent(t *testing.T) {
+	c := servePipes(t, tooltest.New(t).Config, Options{})
+	args := `{"z":-0,"a":"\ud800` + strings.Repeat(`}\"é`, 10_000) + `"}`
+	call := runOf(1, "return args", `"args":`+args)
+	c.send(call)
+	c.awaitProgress("started")
+	assert.Equal(t, args, c.answer().Get("result.structuredContent.result").Raw)
+
+	assert.Contains(t, c.ask(runOf(2, "", `"args":oops`+args)).Raw, "one JSON object")
+	assert.Contains(t, c.ask(runOf(3, "", `"args":`+strings.Repeat("[", 1e6)+strings.Repeat("]", 1e6))).Raw, "one JSON object")
+	assert.Equal(t, "[1,-32700]", c.ask(call[:len(call)/2]).Get("[id,error.code]").Raw)
+}
+
 func FuzzLines(f *testing.F) {
 	f.Add(initialize + "\n" + runOf(1, "return 1") + "\n" + cancelOf(1))
 	f.Add("[]\n{\"id\":1.5}\n\x00")
