@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/corral-run/corral/internal/process"
@@ -131,7 +132,9 @@ func (b toolbox) command(ctx context.Context, args arguments) (string, error) {
 	}
 	text := fmt.Sprintf("%s\n[%v]", out, cmp.Or(err, fmt.Errorf("exit status %d", status)))
 	if out.Dropped() > 0 {
-		text = fmt.Sprintf("[%d earlier bytes left out]\n%s", out.Dropped(), text)
+		// The cut may have gone through a key, and the rest of one would not be recognised.
+		word := max(strings.IndexAny(text[:min(len(text), maxToolOutput/4)], " \t\n"), 0)
+		text = fmt.Sprintf("[%d earlier bytes left out]\n%s", out.Dropped()+int64(word), text[word:])
 	}
 	if err != nil || status != 0 {
 		return text, errCommandFailed

@@ -102,3 +102,10 @@ func TestDisallowedTools(t *testing.T) {
 		assert.Contains(t, toolOutputs(service)[0], "you have no tool")
 	}
 }
+
+func TestACutLeavesNoPartOfAKey(t *testing.T) {
+	p, _ := serve(t, Config{Permissions: provider.Permissions{Shell: true}}, use("run_command", `{"command":"cat a"}`), say("ok"))
+	_, steps := pt.Transcribe(t, p, pt.In(pt.Dir(t, map[string]string{"a": key + "\n" + strings.Repeat("x", maxToolOutput-len(key))})))
+	require.Equal(t, "tool result", pt.Outline(steps))
+	assert.NotContains(t, steps[1].Text, key[1:])
+}

@@ -95,7 +95,7 @@ func (s *Spec) narrow(host provider.Permissions, def Definition, req engine.Agen
 		Write:    host.Write && !def.ReadOnly && wanted(writeTools...) && !denied(writeTools...),
 		Shell:    s.Commands.Shell && s.Commands.Only == nil && s.Commands.Denied == nil,
 		Commands: s.Commands.Allowed,
-		Web:      host.Web && !(s.Denies("WebFetch") && s.Denies("WebSearch")),
+		Web:      host.Web && (!s.Denies("WebFetch") || !s.Denies("WebSearch")),
 	}
 	if s.Commands.Shell && !s.Permissions.Shell { // a part of the shell
 		s.Permissions.Commands = s.Commands.Only

@@ -19,7 +19,7 @@ func (p Policy) missingTools(spec Spec, def Definition, req engine.AgentRequest)
 		switch {
 		case slices.Contains(writeTools, tool) && !p.Permissions.Write && !def.ReadOnly:
 			flag = "--allow-write"
-		case slices.Contains(webTools, tool) && !(p.Permissions.Web && p.WebTools):
+		case slices.Contains(webTools, tool) && !p.browses():
 			flag = p.webFlag()
 		case strings.HasPrefix(tool, "mcp__"):
 			flag = "no flag (agents get no MCP servers)"
@@ -39,6 +39,8 @@ func (p Policy) missingTools(spec Spec, def Definition, req engine.AgentRequest)
 			req.AgentType, strings.Join(missing, ", "), strings.Join(slices.Compact(flags), ", and ")))
 	}
 }
+
+func (p Policy) browses() bool { return p.Permissions.Web && p.WebTools }
 
 func (p Policy) webFlag() string {
 	if p.WebTools {
@@ -75,7 +77,7 @@ func (p Policy) promptWants(spec Spec, def Definition, req engine.AgentRequest) 
 	if !p.Permissions.Write && !def.ReadOnly && (req.Worktree || cues().write.MatchString(prompt)) {
 		req.Note("an agent seems meant to change files, which agents may not; --allow-write would allow it")
 	}
-	if !(p.Permissions.Web && p.WebTools) && cues().web.MatchString(prompt) {
+	if !p.browses() && cues().web.MatchString(prompt) {
 		req.Note("a prompt asks for the web, which agents cannot reach; it would take " + p.webFlag())
 	}
 }

@@ -241,7 +241,7 @@ func budgetAndModels(t *testing.T, r *rig) {
 
 	got := r.run("await agent('loop')", "--budget", "500").report()
 	assert.Equal(t, engine.ErrTokenBudget, got.Error.Code)
-	assert.Equal(t, engine.Usage{InputTokens: 450, OutputTokens: 50}, got.Usage)
+	assert.Equal(t, engine.Usage{InputTokens: 450, OutputTokens: 50, Model: "small"}, got.Usage)
 	assert.EqualValues(t, 5, calls.Load(), "no call is made past the budget")
 
 	for _, flags := range [][]string{nil, {"--no-journal"}} { // refused by Identify, and by Start
