@@ -12,7 +12,7 @@ const maxViolations = 20 // that a message spells out
 
 // A document is a schema being read, with what is wrong with it so far.
 type document struct {
-	*meter
+	*Meter
 	root       *place
 	nodes      int
 	places     int
@@ -22,7 +22,7 @@ type document struct {
 
 // A place is a value in a document.
 type place struct {
-	value  value
+	value  Value
 	parent *place
 	step   step
 	depth  int
@@ -41,7 +41,7 @@ func readDocument(raw []byte) (*document, error) {
 		return nil, fmt.Errorf("the schema is not JSON: %w", err)
 	}
 	// The script waits meanwhile, so a schema's bytes earn less work than an answer's.
-	return &document{meter: newMeter(pollOf(context.Background()), len(raw)/4), root: &place{value: root}}, nil
+	return &document{Meter: newMeter(pollOf(context.Background()), len(raw)/4), root: &place{value: root}}, nil
 }
 
 // children returns the members or items of p.
@@ -50,21 +50,21 @@ func (d *document) children(p *place) []*place {
 		return p.children
 	}
 	p.opened = true
-	add := func(v value, s step) {
+	add := func(v Value, s step) {
 		if d.places++; d.places > maxPlaces {
-			d.stopped = ErrTooCostly
+			d.Stopped = ErrTooCostly
 		}
-		if d.spend(numberSteps(v)) {
+		if d.Spend(numberSteps(v)) {
 			p.children = append(p.children, &place{value: v, parent: p, step: s, depth: p.depth + 1})
 		}
 	}
 	switch p.value.kind() {
-	case typeObject:
-		p.object = p.value.object(d.meter)
+	case TypeObject:
+		p.object = p.value.object(d.Meter)
 		for _, m := range p.object.members {
 			add(m.value, step{m.name, -1})
 		}
-	case typeArray:
+	case TypeArray:
 		for i, item := range p.value.items() {
 			add(item, step{index: i})
 		}
@@ -93,7 +93,7 @@ func (d *document) admit(p *place) bool {
 }
 
 // expect refuses p unless it has one of the types.
-func (d *document) expect(p *place, t types) bool {
+func (d *document) expect(p *place, t Types) bool {
 	if !p.value.is(t) {
 		d.refuse(p, "must be of type %v, not %v", t, p.value)
 		return false
@@ -102,7 +102,7 @@ func (d *document) expect(p *place, t types) bool {
 }
 
 // typeAt returns the type that p names, and refuses p if it names none.
-func (d *document) typeAt(p *place) types {
+func (d *document) typeAt(p *place) Types {
 	t := typeNamed(p.value)
 	if t == 0 {
 		d.refuse(p, "must be one of object, array, string, number, integer, boolean and null, not %v", p.value)
@@ -120,12 +120,12 @@ func (d *document) refuse(p *place, format string, args ...any) {
 		path = append(path, p.step)
 	}
 	slices.Reverse(path)
-	d.violations = append(d.violations, clip(formatPath("schema", path), 200)+" "+fmt.Sprintf(format, args...))
+	d.violations = append(d.violations, Clip(formatPath("schema", path), 200)+" "+fmt.Sprintf(format, args...))
 }
 
 func (d *document) err() error {
 	switch {
-	case d.stopped != nil:
+	case d.Stopped != nil:
 		return errors.New("the schema takes too much work to read; shorten its lists, or nest it less deeply")
 	case d.unlisted > 0:
 		return fmt.Errorf("%s; and %d more", strings.Join(d.violations, "; "), d.unlisted)

@@ -7,8 +7,8 @@ import (
 	"unicode"
 )
 
-// clip shortens text to about limit bytes of valid UTF-8.
-func clip(text string, limit int) string {
+// Clip shortens text to about limit bytes of valid UTF-8.
+func Clip(text string, limit int) string {
 	if len(text) > limit {
 		return strings.ToValidUTF8(text[:limit], "") + "…"
 	}
@@ -16,14 +16,14 @@ func clip(text string, limit int) string {
 }
 
 // String is v on one short line, for messages.
-func (v value) String() string {
-	return strings.NewReplacer("\n", "", "\r", "", "\t", "").Replace(clip(string(v), 60))
+func (v Value) String() string {
+	return strings.NewReplacer("\n", "", "\r", "", "\t", "").Replace(Clip(string(v), 60))
 }
 
 // quoted is text that prints short and in quotes.
 type quoted string
 
-func (q quoted) String() string { return strconv.Quote(clip(string(q), 60)) }
+func (q quoted) String() string { return strconv.Quote(Clip(string(q), 60)) }
 
 // A step leads from a value to a member, or to an item if index is not negative.
 type step struct {
@@ -32,7 +32,7 @@ type step struct {
 }
 
 func (s step) String() string {
-	name := clip(s.name, 40)
+	name := Clip(s.name, 40)
 	odd := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '$' }
 	switch {
 	case s.index >= 0:

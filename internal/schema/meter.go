@@ -10,46 +10,50 @@ import (
 const (
 	baseSteps    = 1 << 20
 	stepsPerByte = 32 // of input; ordinary schemas use less than one
-	bytesPerStep = 16 // when text is only scanned
+	// BytesPerStep is for text that is only scanned.
+	BytesPerStep = 16
 	pollSteps    = 1 << 12
 )
 
-// A meter counts work. Once it has stopped, results mean nothing, and callers
+// A Meter counts work. Once it has stopped, results mean nothing, and callers
 // unwind as quickly as they can.
-type meter struct {
+type Meter struct {
 	poll     func() error // an error stops the work
 	left     int64
 	nextPoll int64
-	stopped  error
+	Stopped  error // why, once it has
 }
 
 func pollOf(ctx context.Context) func() error {
 	return func() error { return context.Cause(ctx) }
 }
 
-func newMeter(poll func() error, inputBytes int) *meter {
+// NewMeter allows the work that suits so many bytes of input, until ctx ends.
+func NewMeter(ctx context.Context, inputBytes int) *Meter { return newMeter(pollOf(ctx), inputBytes) }
+
+func newMeter(poll func() error, inputBytes int) *Meter {
 	steps := baseSteps + stepsPerByte*int64(inputBytes)
-	return &meter{poll: poll, left: steps, nextPoll: steps}
+	return &Meter{poll: poll, left: steps, nextPoll: steps}
 }
 
-// spend reports whether work may go on.
-func (m *meter) spend(steps int) bool {
+// Spend reports whether work may go on.
+func (m *Meter) Spend(steps int) bool {
 	m.left -= int64(steps)
-	if m.left < m.nextPoll && m.stopped == nil {
+	if m.left < m.nextPoll && m.Stopped == nil {
 		m.nextPoll = max(m.left-pollSteps, 0)
-		if m.stopped = m.poll(); m.stopped == nil && m.left < 0 {
-			m.stopped = ErrTooCostly
+		if m.Stopped = m.poll(); m.Stopped == nil && m.left < 0 {
+			m.Stopped = ErrTooCostly
 		}
 	}
-	return m.stopped == nil
+	return m.Stopped == nil
 }
 
 // scan charges for one pass over v.
-func (m *meter) scan(v value) bool { return m.spend(1 + len(v)/bytesPerStep + numberSteps(v)) }
+func (m *Meter) scan(v Value) bool { return m.Spend(1 + len(v)/BytesPerStep + numberSteps(v)) }
 
 // numberSteps is for the numbers that package strconv reads a thousand times
 // more slowly than others: those with many digits or a huge exponent.
-func numberSteps(v value) (steps int) {
+func numberSteps(v Value) (steps int) {
 	if len(v) < len("1e308") || v[0] != '-' && (v[0] < '0' || v[0] > '9') {
 		return 0
 	}

@@ -2,83 +2,94 @@ package schema
 
 import "math"
 
-// A node is a compiled subschema. Rules that it does not have are nil.
-type node struct {
-	types   types // none for the schema false
-	enums   []enum
-	numbers *numberRules
-	strings *stringRules
-	arrays  *arrayRules
-	objects *objectRules
+// A Node is a compiled subschema. Rules that it does not have are nil. Other
+// packages may read it and build on it, but must not change it.
+type Node struct {
+	Types   Types // none for the schema false
+	Enums   []Enum
+	Numbers *NumberRules
+	Strings *StringRules
+	Arrays  *ArrayRules
+	Objects *ObjectRules
 
 	// These apply to the same value as the node itself.
-	allOf              []*node // $ref included
-	anyOf, oneOf       []*node
-	not                *node
-	when, then, orElse *node
-	dependents         []property // each applies if the value has the name
+	AllOf            []*Node // $ref included
+	AnyOf, OneOf     []*Node
+	not              *Node
+	When, Then, Else *Node
+	Dependents       []Property // each applies if the value has the name
 
-	unevaluatedItems, unevaluatedProperties *node
+	unevaluatedItems, unevaluatedProperties *Node
 }
 
-// An enum is the keyword enum or const.
-type enum struct {
-	options   []value
+// An Enum is the keyword enum or const.
+type Enum struct {
+	Options   []Value
 	canonical map[string]bool
 }
 
-type numberRules struct {
-	min, max     float64 // inclusive
-	above, below float64 // exclusive
-	multipleOf   float64
+// NumberRules are the keywords for numbers.
+type NumberRules struct {
+	Min, Max     float64 // inclusive
+	Above, Below float64 // exclusive
+	MultipleOf   float64
 }
 
-type stringRules struct {
-	length  span
-	pattern *pattern
-	format  string
+// StringRules are the keywords for strings.
+type StringRules struct {
+	Length  Span
+	Pattern *Pattern
+	Format  string
 }
 
-type arrayRules struct {
-	length    span
-	prefix    []*node
-	rest      *node
-	unique    bool
-	contains  *node
-	contained span
+// ArrayRules are the keywords for arrays.
+type ArrayRules struct {
+	Length    Span
+	Prefix    []*Node
+	rest      *Node
+	Unique    bool
+	Contains  *Node
+	Contained Span
 }
 
-type objectRules struct {
-	size       span
-	properties []property
-	byName     map[string]*node
-	patterns   []patternProperty
-	additional *node
-	names      *node
-	required   []string
+// ObjectRules are the keywords for objects.
+type ObjectRules struct {
+	Size       Span
+	Properties []Property
+	byName     map[string]*Node
+	Patterns   []PatternProperty
+	Additional *Node
+	Names      *Node
+	Required   []string
 }
 
-type property struct {
-	name   string
-	schema *node
+// A Property is a name with its schema.
+type Property struct {
+	Name   string
+	Schema *Node
 }
 
-type patternProperty struct {
-	pattern *pattern
-	schema  *node
+// A PatternProperty is the schema of the names that match a pattern.
+type PatternProperty struct {
+	Pattern *Pattern
+	schema  *Node
 }
 
-// A span is an inclusive range of counts.
-type span struct{ min, max int }
+// A Span is an inclusive range of counts.
+type Span struct{ Min, Max int }
 
-func anyCount() span { return span{0, math.MaxInt32} }
+// AnyCount is the span with no bounds.
+func AnyCount() Span { return Span{0, math.MaxInt32} }
 
-func (s span) intersect(t span) span { return span{max(s.min, t.min), min(s.max, t.max)} }
+// Intersect returns the counts that are in both spans.
+func (s Span) Intersect(t Span) Span { return Span{max(s.Min, t.Min), min(s.Max, t.Max)} }
 
-func (s span) clamp(n int) int { return max(min(n, s.max), s.min) }
+// Clamp returns the count in the span that is nearest to n.
+func (s Span) Clamp(n int) int { return max(min(n, s.Max), s.Min) }
 
-func anyNumber() numberRules {
-	return numberRules{min: math.Inf(-1), above: math.Inf(-1), max: math.Inf(1), below: math.Inf(1)}
+// AnyNumber returns the rules that every number keeps.
+func AnyNumber() NumberRules {
+	return NumberRules{Min: math.Inf(-1), Above: math.Inf(-1), Max: math.Inf(1), Below: math.Inf(1)}
 }
 
 // ensure returns *rules, first setting it to blank if it is nil.
@@ -89,35 +100,35 @@ func ensure[T any](rules **T, blank T) *T {
 	return *rules
 }
 
-func (n *node) forNumbers() *numberRules { return ensure(&n.numbers, anyNumber()) }
-func (n *node) forStrings() *stringRules { return ensure(&n.strings, stringRules{length: anyCount()}) }
-func (n *node) forObjects() *objectRules { return ensure(&n.objects, objectRules{size: anyCount()}) }
+func (n *Node) forNumbers() *NumberRules { return ensure(&n.Numbers, AnyNumber()) }
+func (n *Node) forStrings() *StringRules { return ensure(&n.Strings, StringRules{Length: AnyCount()}) }
+func (n *Node) forObjects() *ObjectRules { return ensure(&n.Objects, ObjectRules{Size: AnyCount()}) }
 
-func (n *node) forArrays() *arrayRules {
-	return ensure(&n.arrays, arrayRules{length: anyCount(), contained: span{1, math.MaxInt32}})
+func (n *Node) forArrays() *ArrayRules {
+	return ensure(&n.Arrays, ArrayRules{Length: AnyCount(), Contained: Span{1, math.MaxInt32}})
 }
 
-// item returns the schema of the item at index i, if there is one.
-func (r *arrayRules) item(i int) *node {
-	if i < len(r.prefix) {
-		return r.prefix[i]
+// Item returns the schema of the item at index i, if there is one.
+func (r *ArrayRules) Item(i int) *Node {
+	if i < len(r.Prefix) {
+		return r.Prefix[i]
 	}
 	return r.rest
 }
 
-// member returns the schemas of the named member, appended to dst.
-func (r *objectRules) member(dst []*node, name string, m *meter) []*node {
+// Member returns the schemas of the named member, appended to dst.
+func (r *ObjectRules) Member(dst []*Node, name string, m *Meter) []*Node {
 	before := len(dst)
 	if n := r.byName[name]; n != nil {
 		dst = append(dst, n)
 	}
-	for _, p := range r.patterns {
-		if p.pattern.matches(name, m) {
+	for _, p := range r.Patterns {
+		if p.Pattern.Matches(name, m) {
 			dst = append(dst, p.schema)
 		}
 	}
-	if len(dst) == before && r.additional != nil {
-		dst = append(dst, r.additional)
+	if len(dst) == before && r.Additional != nil {
+		dst = append(dst, r.Additional)
 	}
 	return dst
 }

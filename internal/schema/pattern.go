@@ -12,26 +12,26 @@ import (
 
 var errPatternSize = errors.New("the schema's patterns are too large together; use minLength and maxLength for long counts")
 
-// A pattern is a JavaScript regular expression, compiled by package
+// A Pattern is a JavaScript regular expression, compiled by package
 // regexp/syntax. It is run here, since package regexp can neither count its
 // steps, nor be cancelled, nor look around.
-type pattern struct {
+type Pattern struct {
 	source string
-	tree   *syntax.Regexp
+	Tree   *syntax.Regexp
 	prog   *syntax.Prog
 	looks  []lookaround // capture group i+1 is empty, and stands for looks[i]
 }
 
 type lookaround struct {
-	*pattern
+	*Pattern
 	behind, negated bool
 }
 
-func (p *pattern) String() string { return "/" + clip(p.source, 200) + "/" }
+func (p *Pattern) String() string { return "/" + Clip(p.source, 200) + "/" }
 
 // compilePattern adds the pattern's size to *total, and refuses it before doing
 // the work if that passes maxPatternSize.
-func compilePattern(source string, total *int) (*pattern, error) {
+func compilePattern(source string, total *int) (*Pattern, error) {
 	t := translator{rest: source, total: total}
 	if err := t.grow(len(source)); err != nil {
 		return nil, err
@@ -44,16 +44,16 @@ func compilePattern(source string, total *int) (*pattern, error) {
 	return p, nil
 }
 
-// matches reports whether the pattern occurs anywhere in text.
-func (p *pattern) matches(text string, m *meter) bool {
-	r := search{pattern: p, meter: m, text: text}
+// Matches reports whether the pattern occurs anywhere in text.
+func (p *Pattern) Matches(text string, m *Meter) bool {
+	r := search{Pattern: p, Meter: m, text: text}
 	return r.run(0, p.prog.StartCond()&syntax.EmptyBeginText != 0, -1)
 }
 
 // A search follows every path through a program at once, so it never backtracks.
 type search struct {
-	*pattern
-	*meter
+	*Pattern
+	*Meter
 	text    string
 	visited []int // for each instruction, 1 + the last position it was reached at
 	stack   []uint32
@@ -63,7 +63,7 @@ type search struct {
 // run looks for a match that starts at from (or later, unless anchored) and
 // ends at to (or anywhere, if that is negative).
 func (s *search) run(from int, anchored bool, to int) bool {
-	if !s.spend(4 + len(s.prog.Inst)/32) {
+	if !s.Spend(4 + len(s.prog.Inst)/32) {
 		return false
 	}
 	s.visited = make([]int, len(s.prog.Inst))
@@ -76,7 +76,7 @@ func (s *search) run(from int, anchored bool, to int) bool {
 		switch {
 		case s.matched && (to < 0 || pos == to):
 			return true
-		case pos == to, pos == len(s.text), anchored && len(waiting) == 0, s.stopped != nil:
+		case pos == to, pos == len(s.text), anchored && len(waiting) == 0, s.Stopped != nil:
 			return false
 		}
 		r, width := wtf8.DecodeRune(s.text[pos:])
@@ -114,7 +114,7 @@ func (s *search) advance(waiting []uint32, pos int) []uint32 {
 			waiting = append(waiting, pc)
 		}
 	}
-	s.spend(1 + steps/2)
+	s.Spend(1 + steps/2)
 	return waiting
 }
 
@@ -132,7 +132,7 @@ func (s *search) holds(inst *syntax.Inst, pos int) bool {
 		return inst.MatchEmptyWidth(before, after)
 	case inst.Op == syntax.InstCapture && inst.Arg%2 == 0:
 		look := s.looks[inst.Arg/2-1]
-		inner := search{pattern: look.pattern, meter: s.meter, text: s.text}
+		inner := search{Pattern: look.Pattern, Meter: s.Meter, text: s.text}
 		if look.behind {
 			return inner.run(s.backUp(pos, look.prog), false, pos) != look.negated
 		}
@@ -143,7 +143,7 @@ func (s *search) holds(inst *syntax.Inst, pos int) bool {
 
 // backUp returns a position no later than the start of any match of prog that ends at pos.
 func (s *search) backUp(pos int, prog *syntax.Prog) int {
-	s.spend(len(prog.Inst) / 8)
+	s.Spend(len(prog.Inst) / 8)
 	if slices.ContainsFunc(prog.Inst, func(inst syntax.Inst) bool { return inst.Op == syntax.InstAlt }) {
 		return 0
 	}

@@ -8,38 +8,18 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/corral-run/corral/internal/schema/schematest"
 )
 
-var patternCases = []struct{ pattern, good, bad string }{
-	{`^[0-9a-f]{7,40}$`, "0123abc", "0123ab"},
-	{`^[\w-.]+\/[\w\-]+$`, "a-.b/c-d", "a,b/c"},
-	{`^\s\S$`, "\u00a0x", "x\ufeff"},
-	{`^[^\s]+$`, "é", "a\u2003"},
-	{`^.$`, "😀", "\r"},
-	{`^a$`, "a", "a\n"},
-	{`^[^]\u00e9\u{1F600}\ud83d\ude00\x41\cJ$`, "\né😀😀A\n", "é"},
-	{`^\p{Lu}\p{Script=Greek}\P{L}$`, "Aβ1", "aβ1"},
-	{`^(?<year>\d{4})-(?:0[1-9]|1[0-2])$`, "2000-12", "2000-13"},
-	{`^(?!\s*$).+`, " a", "  "},
-	{`^(?=.*[A-Z])(?=.*\d).{8,}$`, "abcdefG1", "abcdefgh1"},
-	{`^(?!/)(?:(?!\.\.).)+$`, "a/b.c", "a/../b"},
-	{`(?<![a-z])id(?<=\bid)$`, "an id", "valid"},
-	{`^[\s\S]{2,3000}?$`, strings.Repeat("a", 3000), strings.Repeat("a", 3001)},
-	{`^([a-z]{1,63}\.){1,127}[a-z]{2}$`, "a.b.io", "a..io"},
-	{`^{a}[[\]]a{,2}]$`, "{a}[a{,2}]", "a"},
-	{`^(a+)+$`, "aaa", strings.Repeat("a", 200) + "!"},
-	{`a[]|b`, "b", "a"},
-	{`^[\ud800-\udfff]$`, "\xed\xa0\x80", "\ufffd"},
-}
-
 func TestPatternsReadAsInJavaScript(t *testing.T) {
-	for _, c := range patternCases {
-		p, err := compilePattern(c.pattern, new(0))
-		require.NoError(t, err, c.pattern)
-		m := newMeter(pollOf(t.Context()), 0)
-		assert.True(t, p.matches(c.good, m), c.pattern)
-		assert.False(t, p.matches(c.bad, m), c.pattern)
-		require.NoError(t, m.stopped)
+	for _, c := range schematest.Patterns {
+		p, err := compilePattern(c.Pattern, new(0))
+		require.NoError(t, err, c.Pattern)
+		m := NewMeter(t.Context(), 0)
+		assert.True(t, p.Matches(c.Good, m), c.Pattern)
+		assert.False(t, p.Matches(c.Bad, m), c.Pattern)
+		require.NoError(t, m.Stopped)
 	}
 }
 
@@ -50,19 +30,19 @@ func TestPatternsAgreeWithPackageRegexp(t *testing.T) {
 		p, err := compilePattern(source, new(0))
 		require.NoError(rt, err)
 		for _, text := range rapid.SliceOfN(rapid.StringMatching(`[ab é]{0,6}`), 10, 10).Draw(rt, "texts") {
-			require.Equal(rt, regexp.MustCompile(source).MatchString(text), p.matches(text, newMeter(pollOf(t.Context()), 0)), text)
+			require.Equal(rt, regexp.MustCompile(source).MatchString(text), p.Matches(text, NewMeter(t.Context(), 0)), text)
 		}
 	})
 }
 
 func FuzzPattern(f *testing.F) {
-	for _, c := range patternCases {
-		f.Add(c.pattern, c.good)
+	for _, c := range schematest.Patterns {
+		f.Add(c.Pattern, c.Good)
 	}
 	f.Fuzz(func(t *testing.T, source, text string) {
 		if p, err := compilePattern(source, new(0)); err == nil {
 			require.LessOrEqual(t, len(p.prog.Inst), 4*maxPatternSize)
-			p.matches(text, newMeter(pollOf(t.Context()), len(text)))
+			p.Matches(text, NewMeter(t.Context(), len(text)))
 		}
 	})
 }

@@ -13,7 +13,7 @@ type links struct {
 	references     []*place
 	bases          map[*place]*url.URL // of the subschemas that have an $id
 	named          map[string]*place   // by absolute URI
-	dynamicAnchors map[value]int
+	dynamicAnchors map[Value]int
 }
 
 // base returns the URI against which references at p are resolved.
@@ -48,7 +48,7 @@ func (c *compiler) identify(p *place) {
 			continue
 		}
 		if c.named == nil {
-			c.bases, c.named, c.dynamicAnchors = map[*place]*url.URL{}, map[string]*place{}, map[value]int{}
+			c.bases, c.named, c.dynamicAnchors = map[*place]*url.URL{}, map[string]*place{}, map[Value]int{}
 		}
 		if keyword == "$dynamicAnchor" || keyword == "$recursiveAnchor" {
 			// With one candidate, a dynamic reference is an ordinary one.
@@ -56,7 +56,7 @@ func (c *compiler) identify(p *place) {
 				c.refuse(k, "is declared twice, which is not supported; use $ref")
 			}
 		}
-		if !k.value.is(typeString) {
+		if !k.value.is(TypeString) {
 			continue
 		}
 		name := k.value.text()
@@ -80,7 +80,7 @@ func (c *compiler) resolveReferences() {
 			continue
 		}
 		n := c.compiled[ref.parent]
-		n.allOf = append(n.allOf, c.compile(target))
+		n.AllOf = append(n.AllOf, c.compile(target))
 	}
 }
 
@@ -100,7 +100,7 @@ func (c *compiler) target(ref *place) *place {
 		if p == nil || p.depth > maxNesting {
 			return nil
 		}
-		if i, err := strconv.Atoi(token); err == nil && p.value.is(typeArray) && i >= 0 && i < len(c.children(p)) {
+		if i, err := strconv.Atoi(token); err == nil && p.value.is(TypeArray) && i >= 0 && i < len(c.children(p)) {
 			p = p.children[i]
 		} else {
 			p = c.member(p, strings.ReplaceAll(strings.ReplaceAll(token, "~1", "/"), "~0", "~"))
@@ -112,13 +112,13 @@ func (c *compiler) target(ref *place) *place {
 // An extent describes a node together with all that it applies to the same value.
 type extent struct {
 	nodes int   // more than maxNodes if they never end
-	types types // that a valid value may have, at most
+	types Types // that a valid value may have, at most
 }
 
 // measureAll refuses a schema whose references loop or multiply without ever
 // moving on to a part of the value.
-func (c *compiler) measureAll() map[*node]extent {
-	extents := make(map[*node]extent, len(c.order))
+func (c *compiler) measureAll() map[*Node]extent {
+	extents := make(map[*Node]extent, len(c.order))
 	for _, p := range c.order {
 		if measure(c.compiled[p], extents).nodes > maxNodes {
 			c.refuse(p, "refers to itself without end, or expands to more than %d subschemas; use fewer nested $ref", maxNodes)
@@ -128,25 +128,25 @@ func (c *compiler) measureAll() map[*node]extent {
 	return extents
 }
 
-func measure(n *node, known map[*node]extent) extent {
+func measure(n *Node, known map[*Node]extent) extent {
 	if e, ok := known[n]; ok {
 		return e
 	}
-	known[n] = extent{maxNodes + 1, typeAny} // what a loop finds
-	e := extent{1, n.types}
-	add := func(child *node) types {
+	known[n] = extent{maxNodes + 1, TypeAny} // what a loop finds
+	e := extent{1, n.Types}
+	add := func(child *Node) Types {
 		if child == nil {
-			return typeAny
+			return TypeAny
 		}
 		part := measure(child, known)
 		e.nodes = min(e.nodes+part.nodes, maxNodes+1)
 		return part.types
 	}
-	for _, child := range n.allOf {
+	for _, child := range n.AllOf {
 		e.types &= add(child)
 	}
-	for _, alternatives := range [...][]*node{n.anyOf, n.oneOf} {
-		var union types
+	for _, alternatives := range [...][]*Node{n.AnyOf, n.OneOf} {
+		var union Types
 		for _, child := range alternatives {
 			union |= add(child)
 		}
@@ -154,11 +154,11 @@ func measure(n *node, known map[*node]extent) extent {
 			e.types &= union
 		}
 	}
-	for _, child := range [...]*node{n.not, n.when, n.then, n.orElse} {
+	for _, child := range [...]*Node{n.not, n.When, n.Then, n.Else} {
 		add(child)
 	}
-	for _, p := range n.dependents {
-		add(p.schema)
+	for _, p := range n.Dependents {
+		add(p.Schema)
 	}
 	known[n] = e
 	return e

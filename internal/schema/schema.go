@@ -33,7 +33,7 @@ var ErrNotJSON = errors.New("the value is not JSON")
 
 // A Schema is a compiled schema. It is safe for concurrent use.
 type Schema struct {
-	root *node
+	root *Node
 	size int
 }
 
@@ -43,7 +43,7 @@ func Compile(raw []byte) (*Schema, error) { return compileWith(raw, (*compiler).
 // CompileAny is [Compile] for a schema of any kind of value.
 func CompileAny(raw []byte) (*Schema, error) { return compileWith(raw, (*compiler).compileAnyRoot) }
 
-func compileWith(raw []byte, compileRoot func(*compiler) *node) (*Schema, error) {
+func compileWith(raw []byte, compileRoot func(*compiler) *Node) (*Schema, error) {
 	doc, err := readDocument(raw)
 	if err != nil {
 		return nil, err
@@ -56,6 +56,9 @@ func compileWith(raw []byte, compileRoot func(*compiler) *node) (*Schema, error)
 	const nodeBytes, instructionBytes = 512, 48
 	return &Schema{root, 4*len(raw) + nodeBytes*doc.nodes + instructionBytes*c.patternSize}, nil
 }
+
+// Root returns the compiled form, for those who make values where this package only checks them.
+func (s *Schema) Root() *Node { return s.root }
 
 // Size estimates the bytes of memory that s holds.
 func (s *Schema) Size() int { return s.size }
@@ -76,7 +79,7 @@ func (s *Schema) ValidatePolling(text []byte, poll func() error) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrNotJSON, err)
 	}
-	v := validator{meter: newMeter(poll, len(text)), wanted: maxMismatches}
+	v := validator{Meter: newMeter(poll, len(text)), wanted: maxMismatches}
 	v.check(s.root, val, nil)
 	return v.result()
 }

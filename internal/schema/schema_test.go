@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/corral-run/corral/internal/schema/schematest"
 )
 
 func compiled(tb testing.TB, raw []byte) *Schema {
@@ -22,53 +24,12 @@ func validateP(ctx context.Context, s *Schema, p string) error {
 	return s.Validate(ctx, []byte(`{"p":`+p+`}`))
 }
 
-var keywordCases = []struct{ schema, good, bad, message string }{
-	{`{"type":"integer"}`, `1.0`, `1.5`, "value.p must be of type integer, not 1.5"},
-	{`{"type":"number"}`, `1e-999999999`, `1e999999999`, "must be of type number"},
-	{`{"type":["string","null"]}`, `null`, `1`, "string or null"},
-	{`{"type":"string","nullable":true}`, `null`, `1`, "string or null"},
-	{`{"enum":["a",1,{"x":[1],"y":2}]}`, `{"y":2.0,"x":[1]}`, `"b"`, `must be one of ["a" 1 {"x":[1],"y":2}], not "b"`},
-	{`{"const":0}`, `-0`, `false`, "must be 0, not false"},
-	{`{"const":"\ud800\u0000"}`, `"\uD800\u0000"`, `"\ud801\u0000"`, "must be"},
-	{`{"minimum":3,"maximum":5}`, `5`, `2`, "at least 3"},
-	{`{"exclusiveMinimum":0,"exclusiveMaximum":1}`, `0.5`, `1`, "less than 1"},
-	{`{"minimum":0,"exclusiveMinimum":true}`, `1`, `0`, "greater than 0"},
-	{`{"multipleOf":0.1,"minimum":0.25}`, `0.3`, `0.35`, "multiple of 0.1"},
-	{`{"type":"integer","multipleOf":7,"maximum":-1}`, `-14`, `-15`, "multiple of 7"},
-	{`{"minLength":2,"maxLength":2}`, `"😀\ud800"`, `"😀"`, "at least 2 characters, not 1"},
-	{`{"pattern":"^v\\d+$"}`, `"v12"`, `"v"`, `must match the pattern /^v\d+$/`},
-	{`{"type":"string","format":"date"}`, `"soon"`, `1`, "type string"},
-	{`{"items":{"type":"string"},"maxItems":1}`, `["a"]`, `["a",2]`, "value.p[1] must be of type string"},
-	{`{"items":[{"const":1}],"additionalItems":false}`, `[1]`, `[1,2]`, "value.p[1] is not allowed"},
-	{`{"prefixItems":[{"const":1}],"items":{"const":2},"minItems":3}`, `[1,2,2]`, `[1,2]`, "at least 3 items"},
-	{`{"uniqueItems":true,"minItems":3}`, `[1,"1",[1]]`, `[{"a":0,"b":1},2,{"b":1,"a":-0}]`, "[0] and [2] are equal"},
-	{`{"contains":{"const":7},"minContains":2}`, `[7,1,7]`, `[7]`, `2 items that match "contains"`},
-	{`{"required":["__proto__"]}`, `{"__proto__":1}`, `{}`, `lacks the required property "__proto__"`},
-	{`{"properties":{"a":{"const":1}}}`, `{"a":2,"\u0061":1}`, `{"a":1,"a":2}`, "value.p.a must be 1"},
-	{`{"properties":{"a":{}},"additionalProperties":false}`, `{"a":1}`, `{"b c":1}`, `value.p["b c"] is not allowed`},
-	{`{"patternProperties":{"^x-":{"type":"null"}},"additionalProperties":false,"minProperties":2}`, `{"x-a":null,"x-b":null}`, `{"x-a":1}`, "type null"},
-	{`{"propertyNames":{"maxLength":1},"maxProperties":1}`, `{"a":1,"a":2}`, `{"ab":1}`, "propertyNames"},
-	{`{"required":["a"],"dependencies":{"a":["b"]}}`, `{"a":1,"b":1}`, `{"a":1}`, `property "b"`},
-	{`{"anyOf":[{"type":"null"},{"required":["a"],"type":"object"}]}`, `null`, `{}`, `or value.p lacks the required property "a")`},
-	{`{"oneOf":[{"type":"number"},{"type":"integer"},{"type":"string"}]}`, `1.5`, `1`, "matches several"},
-	{`{"allOf":[{"minimum":4},{"not":{"const":4}}]}`, `5`, `4`, `under "not"`},
-	{`{"type":"integer","if":{"minimum":0},"then":{"const":40},"else":false}`, `40`, `1`, "must be 40"},
-	{`{"allOf":[{"properties":{"a":{}}}],"unevaluatedProperties":false}`, `{"a":1}`, `{"b":1}`, "value.p.b is not allowed"},
-	{`{"anyOf":[{"prefixItems":[{}]}],"unevaluatedItems":false}`, `[1]`, `[1,2]`, "value.p[1] is not allowed"},
-	{`{"$ref":"#/properties/p/definitions/a~1b%20c","definitions":{"a/b c":{"const":1}}}`, `1`, `2`, "must be 1"},
-	{`{"$ref":"#it","$defs":{"a":{"$anchor":"it","const":1}}}`, `1`, `2`, "must be 1"},
-	{`{"$ref":"https://example.com/a#/$defs/b","$defs":{"a":{"$id":"https://example.com/a","$defs":{"b":{"const":1}}}}}`, `1`, `2`, "must be 1"},
-	{`{"anyOf":[{"$ref":"#"},{"type":"null"}]}`, `{"p":{"p":null}}`, `{"p":{}}`, "none of its 2 alternatives"},
-	{`{"type":"array","items":{"$ref":"#/properties/p"}}`, `[[],[[]]]`, `[[1]]`, "value.p[0][0] must"},
-	{`{"$schema":"http://json-schema.org/draft-07/schema#","x-note":1,"const":1}`, `1`, `2`, "must be 1"},
-}
-
 func TestKeywords(t *testing.T) {
-	for _, c := range keywordCases {
-		t.Run(c.schema, func(t *testing.T) {
-			s := compiled(t, holding(c.schema))
-			require.NoError(t, validateP(t.Context(), s, c.good))
-			require.ErrorContains(t, validateP(t.Context(), s, c.bad), c.message)
+	for _, c := range schematest.Keywords {
+		t.Run(c.Schema, func(t *testing.T) {
+			s := compiled(t, schematest.Holding(c.Schema))
+			require.NoError(t, validateP(t.Context(), s, c.Good))
+			require.ErrorContains(t, validateP(t.Context(), s, c.Bad), c.Message)
 		})
 	}
 }
@@ -86,43 +47,33 @@ func TestRootIsAnObject(t *testing.T) {
 	}
 }
 
-// doubling has levels definitions, each of which uses the next twice.
-func doubling(levels int, wrap string) []byte {
-	var defs strings.Builder
-	for i := range levels {
-		use := fmt.Sprintf(wrap, fmt.Sprintf(`{"$ref":"#/$defs/%d"}`, i+1))
-		fmt.Fprintf(&defs, `"%d":{"allOf":[%s,%s]},`, i, use, use)
-	}
-	return fmt.Appendf(nil, `{"$ref":"#/$defs/0","$defs":{%s"%d":{}}}`, defs.String(), levels)
-}
-
 func TestCompileRefuses(t *testing.T) {
 	for _, c := range []struct {
 		schema []byte
 		want   string
 	}{
-		{holding(`{"$ref":"https://example.com/schema.json"}`), "only local references"},
-		{holding(`{"$ref":"file:///schema.json"}`), "only local references"},
-		{holding(`{"$ref":"#/$defs/missing"}`), "not in this schema"},
-		{holding(`{"$ref":"#/properties/p"}`), "without end"},
-		{holding(`{"not":{"anyOf":[{"$ref":"#/properties/p"}]}}`), "without end"},
-		{holding(`{"type":"float"}`), `not "float"`},
-		{holding(`{"minItems":-1}`), "negative"},
-		{holding(`{"multipleOf":0}`), "greater than 0"},
-		{holding(`{"maximum":"3"}`), "p.maximum must be of type number"},
-		{holding(`{"anyOf":[]}`), "empty"},
-		{holding(`{"pattern":"(a"}`), "missing closing )"},
-		{holding(`{"pattern":"(a)\\1"}`), "backreferences"},
-		{holding(`{"pattern":"((a{1000}){1000}){1000}"}`), "too large"},
-		{holding(`{"allOf":[` + repeated(100, `{"pattern":"#a{999}"}`) + `]}`), "too large"},
-		{holding(`{"allOf":[` + repeated(maxNodes, `{}`) + `]}`), "more than 10000 subschemas"},
-		{holding(strings.Repeat(`{"items":`, 1100) + `{}` + strings.Repeat(`}`, 1100)), "levels deep"},
-		{holding(`{"enum":[` + repeated(maxPlaces, `0`) + `]}`), "too much work"},
-		{holding(`{"title":"` + strings.Repeat("x", maxBytes) + `"}`), "bytes"},
-		{doubling(40, "%s"), "expands to more than"},
+		{schematest.Holding(`{"$ref":"https://example.com/schema.json"}`), "only local references"},
+		{schematest.Holding(`{"$ref":"file:///schema.json"}`), "only local references"},
+		{schematest.Holding(`{"$ref":"#/$defs/missing"}`), "not in this schema"},
+		{schematest.Holding(`{"$ref":"#/properties/p"}`), "without end"},
+		{schematest.Holding(`{"not":{"anyOf":[{"$ref":"#/properties/p"}]}}`), "without end"},
+		{schematest.Holding(`{"type":"float"}`), `not "float"`},
+		{schematest.Holding(`{"minItems":-1}`), "negative"},
+		{schematest.Holding(`{"multipleOf":0}`), "greater than 0"},
+		{schematest.Holding(`{"maximum":"3"}`), "p.maximum must be of type number"},
+		{schematest.Holding(`{"anyOf":[]}`), "empty"},
+		{schematest.Holding(`{"pattern":"(a"}`), "missing closing )"},
+		{schematest.Holding(`{"pattern":"(a)\\1"}`), "backreferences"},
+		{schematest.Holding(`{"pattern":"((a{1000}){1000}){1000}"}`), "too large"},
+		{schematest.Holding(`{"allOf":[` + repeated(100, `{"pattern":"#a{999}"}`) + `]}`), "too large"},
+		{schematest.Holding(`{"allOf":[` + repeated(maxNodes, `{}`) + `]}`), "more than 10000 subschemas"},
+		{schematest.Holding(strings.Repeat(`{"items":`, 1100) + `{}` + strings.Repeat(`}`, 1100)), "levels deep"},
+		{schematest.Holding(`{"enum":[` + repeated(maxPlaces, `0`) + `]}`), "too much work"},
+		{schematest.Holding(`{"title":"` + strings.Repeat("x", maxBytes) + `"}`), "bytes"},
+		{schematest.Doubling(40, "%s"), "expands to more than"},
 	} {
 		_, err := Compile(c.schema)
-		require.ErrorContains(t, err, c.want, value(c.schema))
+		require.ErrorContains(t, err, c.want, Value(c.schema))
 		assert.Less(t, len(err.Error()), 1000)
 	}
 }
@@ -134,12 +85,12 @@ func nested(depth int) []byte {
 func TestWorkIsBounded(t *testing.T) {
 	const twice = `{"allOf":[{"properties":{"a":{"$ref":"#"}}},{"properties":{"a":{"$ref":"#"}}}]}`
 	for name, c := range map[string][2][]byte{
-		"doubling with the value": {doubling(60, `{"properties":{"a":%s}}`), nested(60)},
+		"doubling with the value": {schematest.Doubling(60, `{"properties":{"a":%s}}`), nested(60)},
 		"recursion":               {[]byte(twice), nested(100)},
 		"stack":                   {[]byte(`{"additionalProperties":{"allOf":[{"allOf":[{"$ref":"#"}]}]}}`), nested(3000)},
-		"pattern":                 {holding(`{"pattern":"(?:a?){5000}b"}`), []byte(`{"p":"` + strings.Repeat("a", 5000) + `"}`)},
-		"slow numbers":            {holding(`{"items":{"allOf":[` + repeated(1000, `{"minimum":0}`) + `]}}`), []byte(`{"p":[4.9e-324,4.9e-324]}`)},
-		"under not":               {holding(`{"not":{"pattern":"(?=.*b)"}}`), []byte(`{"p":"` + strings.Repeat("a", 5000) + `"}`)},
+		"pattern":                 {schematest.Holding(`{"pattern":"(?:a?){5000}b"}`), []byte(`{"p":"` + strings.Repeat("a", 5000) + `"}`)},
+		"slow numbers":            {schematest.Holding(`{"items":{"allOf":[` + repeated(1000, `{"minimum":0}`) + `]}}`), []byte(`{"p":[4.9e-324,4.9e-324]}`)},
+		"under not":               {schematest.Holding(`{"not":{"pattern":"(?=.*b)"}}`), []byte(`{"p":"` + strings.Repeat("a", 5000) + `"}`)},
 	} {
 		require.ErrorIs(t, compiled(t, c[0]).Validate(t.Context(), c[1]), ErrTooCostly, name)
 	}
@@ -162,14 +113,14 @@ func TestValidateHonoursContext(t *testing.T) {
 	ctx, cancel := context.WithCancelCause(t.Context())
 	cause := errors.New("enough")
 	cancel(cause)
-	require.ErrorIs(t, validateP(ctx, compiled(t, holding(`{}`)), `1`), cause)
+	require.ErrorIs(t, validateP(ctx, compiled(t, schematest.Holding(`{}`)), `1`), cause)
 
-	s := compiled(t, holding(`{"pattern":"^a*$"}`))
+	s := compiled(t, schematest.Holding(`{"pattern":"^a*$"}`))
 	require.ErrorIs(t, validateP(&cancelsAfter{context.Background(), 3}, s, `"`+strings.Repeat("a", 1<<16)+`"`), context.Canceled)
 }
 
 func TestMessagesAreShort(t *testing.T) {
-	s := compiled(t, holding(`{"additionalProperties":{"anyOf":[{"enum":[`+repeated(5000, `"option #"`)+`]},{"type":"null"}]}}`))
+	s := compiled(t, schematest.Holding(`{"additionalProperties":{"anyOf":[{"enum":[`+repeated(5000, `"option #"`)+`]},{"type":"null"}]}}`))
 	long := strings.Repeat("é", 5000)
 	err := validateP(t.Context(), s, `{`+repeated(50, `"#`+long+`":"`+long+`"`)+`}`)
 	require.Error(t, err)
@@ -189,9 +140,9 @@ func TestOrdinaryWorkIsLinearAndWellWithinTheAllowance(t *testing.T) {
 	s := compiled(t, []byte(findingsSchema))
 	for _, n := range []int{100, 10_000} {
 		text := findings(n)
-		v := validator{meter: newMeter(pollOf(t.Context()), len(text)), wanted: 1}
+		v := validator{Meter: NewMeter(t.Context(), len(text)), wanted: 1}
 		allowance := v.left
-		v.check(s.root, value(text), nil)
+		v.check(s.root, Value(text), nil)
 		require.NoError(t, v.result())
 		assert.Less(t, allowance-v.left, int64(2*len(text)))
 	}
@@ -223,8 +174,8 @@ func BenchmarkCompile(b *testing.B) {
 }
 
 func FuzzSchema(f *testing.F) {
-	for _, c := range keywordCases {
-		f.Add(holding(c.schema), []byte(`{"p":`+c.bad+`}`))
+	for _, c := range schematest.Keywords {
+		f.Add(schematest.Holding(c.Schema), []byte(`{"p":`+c.Bad+`}`))
 	}
 	f.Fuzz(func(t *testing.T, raw, text []byte) {
 		s, err := Compile(raw)
@@ -236,9 +187,6 @@ func FuzzSchema(f *testing.F) {
 		}
 		if err := s.Validate(t.Context(), text); err != nil {
 			require.Less(t, len(err.Error()), 8192)
-		}
-		if made, err := s.Placeholder(t.Context(), Hints{Nothing: len(text)%2 == 0}); err == nil {
-			require.NoError(t, s.Validate(t.Context(), made), "%s", made)
 		}
 	})
 }

@@ -7,12 +7,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-)
 
-// holding returns a schema whose required property p has the given schema.
-func holding(p string) []byte {
-	return []byte(`{"type":"object","required":["p"],"properties":{"p":` + p + `}}`)
-}
+	"github.com/corral-run/corral/internal/schema/schematest"
+)
 
 // repeated joins n texts, in which # is the index.
 func repeated(n int, text string) string {
@@ -33,9 +30,9 @@ func TestSubsetAccepts(t *testing.T) {
 		`{"type":"object","properties":{"__proto__":{},"\ud800":{},"$id":{},"\u0000":{}},"required":["__proto__","\ud800","\u0000"]}`,
 		`{"type":"string","enum":[` + repeated(50_000, `"v#"`) + `]}`,
 	} {
-		require.NoError(t, CheckSubset(holding(p)), value(p))
-		_, err := Compile(holding(p))
-		require.NoError(t, err, value(p))
+		require.NoError(t, CheckSubset(schematest.Holding(p)), Value(p))
+		_, err := Compile(schematest.Holding(p))
+		require.NoError(t, err, Value(p))
 	}
 }
 
@@ -65,7 +62,7 @@ func TestSubsetRefuses(t *testing.T) {
 		`{"title":1}`:                                 "p.title must be of type string",
 		`{"type":"object","properties":{"\ud800":{}},"required":["\ud801"]}`: "not in properties",
 	} {
-		assert.ErrorContains(t, CheckSubset(holding(p)), want, p)
+		assert.ErrorContains(t, CheckSubset(schematest.Holding(p)), want, p)
 	}
 	for _, root := range []string{`{}`, `null`, `true`, `"object"`, `[]`, `{"type":"array"}`, `{"oneOf":[{"type":"object"},{"type":"object"}]}`} {
 		assert.ErrorContains(t, CheckSubset([]byte(root)), `must have type "object"`, root)
@@ -78,7 +75,7 @@ func TestSubsetReportsViolationsTogetherAndBriefly(t *testing.T) {
 		require.ErrorContains(t, err, want)
 	}
 
-	err = CheckSubset(holding(`{` + repeated(1000, `"#`+strings.Repeat("é", 200)+`":1`) + `}`))
+	err = CheckSubset(schematest.Holding(`{` + repeated(1000, `"#`+strings.Repeat("é", 200)+`":1`) + `}`))
 	require.ErrorContains(t, err, "and 980 more")
 	assert.Less(t, len(err.Error()), 4096)
 }

@@ -49,7 +49,7 @@ type translator struct {
 type translation struct {
 	strings.Builder
 	looks  []lookaround
-	counts []span // Go refuses counts above 1000, so they are set after parsing
+	counts []Span // Go refuses counts above 1000, so they are set after parsing
 }
 
 func (t *translator) grow(size int) error {
@@ -79,7 +79,7 @@ func (t *translator) next() rune {
 }
 
 // pattern reads to the end, or at a depth above 0 to the end of the lookaround.
-func (t *translator) pattern(depth int) (*pattern, error) {
+func (t *translator) pattern(depth int) (*Pattern, error) {
 	var out translation
 	for open := 0; t.rest != ""; {
 		var err error
@@ -155,11 +155,11 @@ func (t *translator) count(out *translation) error {
 		out.WriteString(literal('{'))
 		return nil
 	}
-	count := span{parseCount(m[1]), -1}
+	count := Span{parseCount(m[1]), -1}
 	if m[2] == "" {
-		count.max = count.min
+		count.Max = count.Min
 	} else if m[3] != "" {
-		if count.max = parseCount(m[3]); count.max < count.min {
+		if count.Max = parseCount(m[3]); count.Max < count.Min {
 			return errors.New(string(syntax.ErrInvalidRepeatSize))
 		}
 	}
@@ -254,7 +254,7 @@ func hexRune(digits string) rune {
 
 func literal(r rune) string { return fmt.Sprintf(`\x{%x}`, r) }
 
-func (t *translator) finish(out *translation) (*pattern, error) {
+func (t *translator) finish(out *translation) (*Pattern, error) {
 	tree, err := syntax.Parse(out.String(), syntax.Perl)
 	if bad, ok := errors.AsType[*syntax.Error](err); ok {
 		return nil, errors.New(string(bad.Code)) // its text would quote the translation
@@ -264,16 +264,16 @@ func (t *translator) finish(out *translation) (*pattern, error) {
 		return nil, err
 	}
 	prog, err := syntax.Compile(tree.Simplify())
-	return &pattern{tree: tree, prog: prog, looks: out.looks}, err
+	return &Pattern{Tree: tree, prog: prog, looks: out.looks}, err
 }
 
 // restoreCounts gives each repeat its count, in source order, and returns those left.
-func restoreCounts(re *syntax.Regexp, counts []span) []span {
+func restoreCounts(re *syntax.Regexp, counts []Span) []Span {
 	for _, sub := range re.Sub {
 		counts = restoreCounts(sub, counts)
 	}
 	if re.Op == syntax.OpRepeat {
-		re.Min, re.Max = counts[0].min, counts[0].max
+		re.Min, re.Max = counts[0].Min, counts[0].Max
 		return counts[1:]
 	}
 	return counts

@@ -14,7 +14,7 @@ const (
 
 // A validator checks one value.
 type validator struct {
-	*meter
+	*Meter
 	path  []step
 	depth int
 
@@ -34,36 +34,44 @@ func (m marks) add(i int) {
 	}
 }
 
+// Check reports whether a value satisfies the node, and otherwise gives its first
+// mismatch. That is empty if the meter stopped first.
+func (n *Node) Check(val Value, m *Meter) (mismatch string, ok bool) {
+	v := validator{Meter: m, wanted: 1}
+	v.check(n, val, nil)
+	return strings.Join(v.messages, ""), !v.done()
+}
+
 func (v *validator) result() error {
-	if v.stopped != nil || v.found == 0 {
-		return v.stopped
+	if v.Stopped != nil || v.found == 0 {
+		return v.Stopped
 	}
 	return errors.New(strings.Join(v.messages, "; "))
 }
 
-func (v *validator) done() bool { return v.found >= v.wanted || v.stopped != nil }
+func (v *validator) done() bool { return v.found >= v.wanted || v.Stopped != nil }
 
 func (v *validator) fail(format string, args ...any) {
 	if !v.quiet && !v.done() {
-		v.messages = append(v.messages, clip(formatPath("value", v.path), 200)+" "+fmt.Sprintf(format, args...))
+		v.messages = append(v.messages, Clip(formatPath("value", v.path), 200)+" "+fmt.Sprintf(format, args...))
 	}
 	v.found++
 }
 
-func (v *validator) check(n *node, val value, seen marks) {
+func (v *validator) check(n *Node, val Value, seen marks) {
 	if v.depth == maxRecursion {
-		v.stopped = ErrTooCostly
+		v.Stopped = ErrTooCostly
 	}
 	if v.done() || !v.scan(val) {
 		return
 	}
 	kind := val.kind()
 	switch {
-	case n.types == 0:
+	case n.Types == 0:
 		v.fail("is not allowed")
 		return
-	case n.types&kind == 0 && n.types != typeAny:
-		v.fail("must be of type %v, not %v", n.types, val)
+	case n.Types&kind == 0 && n.Types != TypeAny:
+		v.fail("must be of type %v, not %v", n.Types, val)
 		return
 	}
 	own := seen
@@ -72,18 +80,18 @@ func (v *validator) check(n *node, val value, seen marks) {
 		own = marks{}
 	}
 	v.depth++
-	for i := range n.enums {
-		v.checkEnum(&n.enums[i], val)
+	for i := range n.Enums {
+		v.checkEnum(&n.Enums[i], val)
 	}
 	switch {
-	case kind == typeObject && n.objects != nil:
-		v.checkObject(n.objects, val, own)
-	case kind == typeArray && n.arrays != nil:
-		v.checkArray(n.arrays, val, own)
-	case kind == typeString && n.strings != nil:
-		v.checkString(n.strings, val)
-	case kind&^typeNumber == 0 && n.numbers != nil:
-		v.checkNumber(n.numbers, val)
+	case kind == TypeObject && n.Objects != nil:
+		v.checkObject(n.Objects, val, own)
+	case kind == TypeArray && n.Arrays != nil:
+		v.checkArray(n.Arrays, val, own)
+	case kind == TypeString && n.Strings != nil:
+		v.checkString(n.Strings, val)
+	case kind&^TypeNumber == 0 && n.Numbers != nil:
+		v.checkNumber(n.Numbers, val)
 	}
 	v.checkCombinations(n, val, own)
 	if unevaluated != nil {
@@ -92,24 +100,24 @@ func (v *validator) check(n *node, val value, seen marks) {
 	v.depth--
 }
 
-func (n *node) unevaluated(kind types) *node {
+func (n *Node) unevaluated(kind Types) *Node {
 	switch kind {
-	case typeObject:
+	case TypeObject:
 		return n.unevaluatedProperties
-	case typeArray:
+	case TypeArray:
 		return n.unevaluatedItems
 	}
 	return nil
 }
 
-func (v *validator) checkAt(s step, n *node, val value) {
+func (v *validator) checkAt(s step, n *Node, val Value) {
 	v.path = append(v.path, s)
 	v.check(n, val, nil)
 	v.path = v.path[:len(v.path)-1]
 }
 
 // matches checks val without reporting. Only a match adds to seen.
-func (v *validator) matches(n *node, val value, seen marks) bool {
+func (v *validator) matches(n *Node, val Value, seen marks) bool {
 	if v.done() {
 		return false
 	}
@@ -122,7 +130,7 @@ func (v *validator) matches(n *node, val value, seen marks) bool {
 	v.check(n, val, own)
 	ok := !v.done()
 	v.found, v.wanted, v.quiet = found, wanted, quiet
-	if ok && v.spend(len(own)) {
+	if ok && v.Spend(len(own)) {
 		for i := range own {
 			seen.add(i)
 		}
@@ -130,45 +138,45 @@ func (v *validator) matches(n *node, val value, seen marks) bool {
 	return ok
 }
 
-func (v *validator) checkCombinations(n *node, val value, seen marks) {
-	v.spend(len(n.allOf) + len(n.dependents))
-	for _, part := range n.allOf {
+func (v *validator) checkCombinations(n *Node, val Value, seen marks) {
+	v.Spend(len(n.AllOf) + len(n.Dependents))
+	for _, part := range n.AllOf {
 		v.check(part, val, seen)
 	}
-	if n.anyOf != nil {
+	if n.AnyOf != nil {
 		enough := 1
 		if seen != nil {
-			enough = len(n.anyOf) // every match evaluates
+			enough = len(n.AnyOf) // every match evaluates
 		}
-		v.checkAlternatives(n.anyOf, enough, val, seen)
+		v.checkAlternatives(n.AnyOf, enough, val, seen)
 	}
-	if n.oneOf != nil && v.checkAlternatives(n.oneOf, 2, val, seen) > 1 {
+	if n.OneOf != nil && v.checkAlternatives(n.OneOf, 2, val, seen) > 1 {
 		v.fail("must match exactly one alternative of oneOf, and matches several")
 	}
 	if n.not != nil && v.matches(n.not, val, nil) {
 		v.fail(`must not match the schema under "not"`)
 	}
-	if n.when != nil {
-		branch := n.orElse
-		if v.matches(n.when, val, seen) {
-			branch = n.then
+	if n.When != nil {
+		branch := n.Else
+		if v.matches(n.When, val, seen) {
+			branch = n.Then
 		}
 		if branch != nil {
 			v.check(branch, val, seen)
 		}
 	}
-	if n.dependents != nil && val.is(typeObject) && v.scan(val) {
-		o := val.object(v.meter)
-		for _, d := range n.dependents {
-			if v.has(&o, d.name) {
-				v.check(d.schema, val, seen)
+	if n.Dependents != nil && val.is(TypeObject) && v.scan(val) {
+		o := val.object(v.Meter)
+		for _, d := range n.Dependents {
+			if v.has(&o, d.Name) {
+				v.check(d.Schema, val, seen)
 			}
 		}
 	}
 }
 
 // checkAlternatives wants a match, and counts them until it has enough.
-func (v *validator) checkAlternatives(alternatives []*node, enough int, val value, seen marks) (count int) {
+func (v *validator) checkAlternatives(alternatives []*Node, enough int, val Value, seen marks) (count int) {
 	for _, n := range alternatives {
 		if count == enough || v.done() {
 			break
@@ -185,28 +193,28 @@ func (v *validator) checkAlternatives(alternatives []*node, enough int, val valu
 
 // explain gives the first mismatch of the first few alternatives, but not of
 // those within them.
-func (v *validator) explain(alternatives []*node, val value) string {
+func (v *validator) explain(alternatives []*Node, val Value) string {
 	if v.wanted == 1 || v.done() {
 		return ""
 	}
 	var reasons []string
 	for _, n := range alternatives[:min(len(alternatives), 4)] {
-		branch := validator{meter: v.meter, path: v.path, depth: v.depth, wanted: 1}
+		branch := validator{Meter: v.Meter, path: v.path, depth: v.depth, wanted: 1}
 		branch.check(n, val, nil)
 		reasons = append(reasons, branch.messages...)
 	}
-	return " (" + clip(strings.Join(reasons, ", or "), 400) + ")"
+	return " (" + Clip(strings.Join(reasons, ", or "), 400) + ")"
 }
 
-func (v *validator) checkUnevaluated(n *node, val value, own, seen marks) {
-	visit := func(i int, s step, part value) {
-		if _, ok := own[i]; v.spend(2) && !ok {
+func (v *validator) checkUnevaluated(n *Node, val Value, own, seen marks) {
+	visit := func(i int, s step, part Value) {
+		if _, ok := own[i]; v.Spend(2) && !ok {
 			v.checkAt(s, n, part)
 		}
 		seen.add(i)
 	}
-	if val.is(typeObject) {
-		for i, m := range val.object(v.meter).members {
+	if val.is(TypeObject) {
+		for i, m := range val.object(v.Meter).members {
 			visit(i, step{m.name, -1}, m.value)
 		}
 		return
@@ -218,38 +226,38 @@ func (v *validator) checkUnevaluated(n *node, val value, own, seen marks) {
 	}
 }
 
-func (v *validator) checkEnum(e *enum, val value) {
-	if v.scratch = val.appendCanonical(v.scratch[:0], v.meter); e.canonical[string(v.scratch)] {
+func (v *validator) checkEnum(e *Enum, val Value) {
+	if v.scratch = val.appendCanonical(v.scratch[:0], v.Meter); e.canonical[string(v.scratch)] {
 		return
 	}
-	if len(e.options) == 1 {
-		v.fail("must be %v, not %v", e.options[0], val)
+	if len(e.Options) == 1 {
+		v.fail("must be %v, not %v", e.Options[0], val)
 	} else {
 		v.fail("must be one of %v, not %v", e, val)
 	}
 }
 
-func (e *enum) String() string {
-	return clip(fmt.Sprint(e.options[:min(len(e.options), 100)]), 300)
+func (e *Enum) String() string {
+	return Clip(fmt.Sprint(e.Options[:min(len(e.Options), 100)]), 300)
 }
 
-func (v *validator) checkNumber(r *numberRules, val value) {
+func (v *validator) checkNumber(r *NumberRules, val Value) {
 	switch f := val.number(); {
-	case f <= r.above:
-		v.fail("must be greater than %v, not %v", r.above, val)
-	case f >= r.below:
-		v.fail("must be less than %v, not %v", r.below, val)
-	case f < r.min:
-		v.fail("must be at least %v, not %v", r.min, val)
-	case f > r.max:
-		v.fail("must be at most %v, not %v", r.max, val)
-	case r.multipleOf != 0 && !isMultiple(f, r.multipleOf):
-		v.fail("must be a multiple of %v, not %v", r.multipleOf, val)
+	case f <= r.Above:
+		v.fail("must be greater than %v, not %v", r.Above, val)
+	case f >= r.Below:
+		v.fail("must be less than %v, not %v", r.Below, val)
+	case f < r.Min:
+		v.fail("must be at least %v, not %v", r.Min, val)
+	case f > r.Max:
+		v.fail("must be at most %v, not %v", r.Max, val)
+	case r.MultipleOf != 0 && !IsMultiple(f, r.MultipleOf):
+		v.fail("must be a multiple of %v, not %v", r.MultipleOf, val)
 	}
 }
 
-// isMultiple forgives the rounding of decimal fractions: 0.3 is a multiple of 0.1.
-func isMultiple(f, unit float64) bool {
+// IsMultiple forgives the rounding of decimal fractions: 0.3 is a multiple of 0.1.
+func IsMultiple(f, unit float64) bool {
 	const rounding = 0x1p-51
 	if unit == math.Trunc(unit) && unit >= 1 && max(math.Abs(f), unit) <= 1<<53 {
 		return f == math.Trunc(f) && int64(f)%int64(unit) == 0
@@ -258,26 +266,26 @@ func isMultiple(f, unit float64) bool {
 	return math.Abs(quotient-math.Round(quotient)) <= rounding*math.Abs(quotient)
 }
 
-func (v *validator) checkCount(n int, allowed span, what string) {
-	if n < allowed.min {
-		v.fail("must have at least %d %s, not %d", allowed.min, what, n)
-	} else if n > allowed.max {
-		v.fail("must have at most %d %s, not %d", allowed.max, what, n)
+func (v *validator) checkCount(n int, allowed Span, what string) {
+	if n < allowed.Min {
+		v.fail("must have at least %d %s, not %d", allowed.Min, what, n)
+	} else if n > allowed.Max {
+		v.fail("must have at most %d %s, not %d", allowed.Max, what, n)
 	}
 }
 
-func (v *validator) checkString(r *stringRules, val value) {
+func (v *validator) checkString(r *StringRules, val Value) {
 	text := val.text()
-	if r.length != anyCount() {
-		v.checkCount(countCodePoints(text), r.length, "characters")
+	if r.Length != AnyCount() {
+		v.checkCount(Length(text), r.Length, "characters")
 	}
-	if r.pattern != nil && !r.pattern.matches(text, v.meter) {
-		v.fail("must match the pattern %v, which %v does not", r.pattern, val)
+	if r.Pattern != nil && !r.Pattern.Matches(text, v.Meter) {
+		v.fail("must match the pattern %v, which %v does not", r.Pattern, val)
 	}
 }
 
-// countCodePoints counts a lone surrogate once, which package utf8 would not.
-func countCodePoints(text string) (n int) {
+// Length counts code points, and a lone surrogate once, which package utf8 would not.
+func Length(text string) (n int) {
 	for i := range len(text) {
 		if text[i]&0xC0 != 0x80 {
 			n++
@@ -286,47 +294,47 @@ func countCodePoints(text string) (n int) {
 	return n
 }
 
-func (v *validator) checkArray(r *arrayRules, val value, seen marks) {
+func (v *validator) checkArray(r *ArrayRules, val Value, seen marks) {
 	var length, contained int
 	var first map[string]int
-	if r.unique {
+	if r.Unique {
 		first = make(map[string]int)
 	}
 	for i, item := range val.items() {
-		if !v.spend(1) || v.done() {
+		if !v.Spend(1) || v.done() {
 			return
 		}
 		length++
-		if n := r.item(i); n != nil {
+		if n := r.Item(i); n != nil {
 			v.checkAt(step{index: i}, n, item)
 			seen.add(i)
 		}
-		if r.contains != nil && v.matches(r.contains, item, nil) {
+		if r.Contains != nil && v.matches(r.Contains, item, nil) {
 			contained++
 			seen.add(i)
 		}
-		if r.unique && v.spend(8) {
-			key := item.canonical(v.meter)
+		if r.Unique && v.Spend(8) {
+			key := item.canonical(v.Meter)
 			if j, ok := first[key]; ok {
 				v.fail("must have unique items, but [%d] and [%d] are equal", j, i)
 			}
 			first[key] = i
 		}
 	}
-	v.checkCount(length, r.length, "items")
-	if r.contains != nil {
-		v.checkCount(contained, r.contained, `items that match "contains"`)
+	v.checkCount(length, r.Length, "items")
+	if r.Contains != nil {
+		v.checkCount(contained, r.Contained, `items that match "contains"`)
 	}
 }
 
 func (v *validator) has(o *object, name string) bool {
-	return v.spend(1+len(name)/bytesPerStep) && o.find(name) >= 0
+	return v.Spend(1+len(name)/BytesPerStep) && o.find(name) >= 0
 }
 
-func (v *validator) checkObject(r *objectRules, val value, seen marks) {
-	o := val.object(v.meter)
-	v.checkCount(len(o.members), r.size, "properties")
-	for _, name := range r.required {
+func (v *validator) checkObject(r *ObjectRules, val Value, seen marks) {
+	o := val.object(v.Meter)
+	v.checkCount(len(o.members), r.Size, "properties")
+	for _, name := range r.Required {
 		if v.done() {
 			return
 		}
@@ -338,10 +346,10 @@ func (v *validator) checkObject(r *objectRules, val value, seen marks) {
 		if v.done() {
 			return
 		}
-		if r.names != nil && !v.matches(r.names, quote(m.name), nil) {
+		if r.Names != nil && !v.matches(r.Names, Quote(m.name), nil) {
 			v.fail("has the property %v, whose name does not match propertyNames", quoted(m.name))
 		}
-		for _, n := range r.member(make([]*node, 0, 2), m.name, v.meter) {
+		for _, n := range r.Member(make([]*Node, 0, 2), m.name, v.Meter) {
 			v.checkAt(step{m.name, -1}, n, m.value)
 			seen.add(i)
 		}

@@ -14,45 +14,46 @@ import (
 	"github.com/corral-run/corral/internal/wtf8"
 )
 
-// A value is valid JSON text with no space around it. It is read in place:
+// A Value is valid JSON text with no space around it. It is read in place:
 // decoded, a large answer would take many times its size.
-type value string
+type Value string
 
-func parseValue(text []byte) (value, error) {
+func parseValue(text []byte) (Value, error) {
 	if !json.Valid(text) {
 		return "", json.Unmarshal(text, new(json.RawMessage))
 	}
-	return value(bytes.TrimSpace(text)), nil
+	return Value(bytes.TrimSpace(text)), nil
 }
 
-// types is a set of JSON types.
-type types uint8
+// Types is a set of JSON types.
+type Types uint8
 
+// The single types, and the sets of them that have names.
 const (
-	typeObject types = 1 << iota
-	typeArray
-	typeString
-	typeInteger
-	typeFraction
-	typeBoolean
-	typeNull
+	TypeObject Types = 1 << iota
+	TypeArray
+	TypeString
+	TypeInteger
+	TypeFraction
+	TypeBoolean
+	TypeNull
 
-	typeNumber = typeInteger | typeFraction
-	typeScalar = typeString | typeNumber | typeBoolean | typeNull
-	typeAny    = typeObject | typeArray | typeScalar
+	TypeNumber = TypeInteger | TypeFraction
+	TypeScalar = TypeString | TypeNumber | TypeBoolean | TypeNull
+	TypeAny    = TypeObject | TypeArray | TypeScalar
 )
 
 var typeNames = [...]struct {
 	name  string
-	types types
+	types Types
 }{
-	{"object", typeObject}, {"array", typeArray}, {"string", typeString}, {"number", typeNumber},
-	{"integer", typeInteger}, {"boolean", typeBoolean}, {"null", typeNull},
+	{"object", TypeObject}, {"array", TypeArray}, {"string", TypeString}, {"number", TypeNumber},
+	{"integer", TypeInteger}, {"boolean", TypeBoolean}, {"null", TypeNull},
 }
 
 // typeNamed returns no types unless name is a string that names one.
-func typeNamed(name value) types {
-	if name.is(typeString) {
+func typeNamed(name Value) Types {
+	if name.is(TypeString) {
 		text := name.text()
 		for _, t := range typeNames {
 			if t.name == text {
@@ -63,7 +64,7 @@ func typeNamed(name value) types {
 	return 0
 }
 
-func (t types) String() string {
+func (t Types) String() string {
 	var names []string
 	for _, named := range typeNames {
 		if t&named.types == named.types {
@@ -75,52 +76,53 @@ func (t types) String() string {
 }
 
 // kind is the one type of v, or none for a number that overflows a double.
-func (v value) kind() types {
+func (v Value) kind() Types {
 	switch v[0] {
 	case '{':
-		return typeObject
+		return TypeObject
 	case '[':
-		return typeArray
+		return TypeArray
 	case '"':
-		return typeString
+		return TypeString
 	case 't', 'f':
-		return typeBoolean
+		return TypeBoolean
 	case 'n':
-		return typeNull
+		return TypeNull
 	}
 	switch f := v.number(); {
 	case math.IsInf(f, 0):
 		return 0
 	case f == math.Trunc(f):
-		return typeInteger
+		return TypeInteger
 	}
-	return typeFraction
+	return TypeFraction
 }
 
-func (v value) is(t types) bool { return v.kind()&t != 0 }
+func (v Value) is(t Types) bool { return v.kind()&t != 0 }
 
-func (v value) number() float64 {
+func (v Value) number() float64 {
 	f, _ := strconv.ParseFloat(string(v), 64) // out of range is infinite, as in JavaScript
 	return f
 }
 
-func (v value) text() string { return wtf8.Unquote(string(v)) }
+func (v Value) text() string { return wtf8.Unquote(string(v)) }
 
-func quote(text string) value { return value(wtf8.AppendQuote(nil, text)) }
+// Quote returns a string as a value.
+func Quote(text string) Value { return Value(wtf8.AppendQuote(nil, text)) }
 
-func (v value) items() iter.Seq2[int, value] {
-	return func(yield func(int, value) bool) {
+func (v Value) items() iter.Seq2[int, Value] {
+	return func(yield func(int, Value) bool) {
 		i := -1
 		gjson.Parse(string(v)).ForEach(func(_, item gjson.Result) bool {
 			i++
-			return yield(i, value(item.Raw))
+			return yield(i, Value(item.Raw))
 		})
 	}
 }
 
 type member struct {
 	name  string
-	value value
+	value Value
 }
 
 // An object is the members of a value. Of duplicates the last counts, as in JSON.parse.
@@ -139,7 +141,7 @@ func (o *object) find(name string) int {
 	return -1
 }
 
-func (o *object) set(name string, v value) {
+func (o *object) set(name string, v Value) {
 	const many = 16
 	if i := o.find(name); i >= 0 {
 		o.members[i].value = v
@@ -157,24 +159,24 @@ func (o *object) set(name string, v value) {
 	o.members = append(o.members, member{name, v})
 }
 
-func (v value) object(m *meter) object {
+func (v Value) object(m *Meter) object {
 	o := object{members: make([]member, 0, min(len(v)/8, 8))}
 	gjson.Parse(string(v)).ForEach(func(key, item gjson.Result) bool {
-		o.set(value(key.Raw).text(), value(item.Raw))
-		return m.spend(2)
+		o.set(Value(key.Raw).text(), Value(item.Raw))
+		return m.Spend(2)
 	})
 	return o
 }
 
 // appendCanonical appends text that is the same just for equal values.
-func (v value) appendCanonical(dst []byte, m *meter) []byte {
+func (v Value) appendCanonical(dst []byte, m *Meter) []byte {
 	if !m.scan(v) {
 		return dst
 	}
 	switch v.kind() {
-	case typeObject:
+	case TypeObject:
 		members := v.object(m).members
-		if !m.spend(4 * len(members)) {
+		if !m.Spend(4 * len(members)) {
 			return dst
 		}
 		slices.SortFunc(members, func(a, b member) int { return strings.Compare(a.name, b.name) })
@@ -183,20 +185,20 @@ func (v value) appendCanonical(dst []byte, m *meter) []byte {
 			dst = append(member.value.appendCanonical(wtf8.AppendQuote(dst, member.name), m), ',')
 		}
 		return append(dst, '}')
-	case typeArray:
+	case TypeArray:
 		dst = append(dst, '[')
 		for _, item := range v.items() {
-			if dst = append(item.appendCanonical(dst, m), ','); m.stopped != nil {
+			if dst = append(item.appendCanonical(dst, m), ','); m.Stopped != nil {
 				break
 			}
 		}
 		return append(dst, ']')
-	case typeString:
+	case TypeString:
 		return wtf8.AppendQuote(dst, v.text())
-	case typeBoolean, typeNull:
+	case TypeBoolean, TypeNull:
 		return append(dst, v...)
 	}
 	return strconv.AppendFloat(dst, v.number()+0, 'g', -1, 64) // -0 + 0 is 0
 }
 
-func (v value) canonical(m *meter) string { return string(v.appendCanonical(nil, m)) }
+func (v Value) canonical(m *Meter) string { return string(v.appendCanonical(nil, m)) }

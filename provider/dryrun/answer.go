@@ -8,6 +8,7 @@ import (
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/schema"
+	"github.com/corral-run/corral/provider/dryrun/internal/placeholder"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 	textAnswer = marker + " No agent ran; this stands in for its answer."
 )
 
-func answer(ctx context.Context, req engine.AgentRequest, hints schema.Hints) engine.AgentResult {
+func answer(ctx context.Context, req engine.AgentRequest, hints placeholder.Hints) engine.AgentResult {
 	switch {
 	case req.Schema == nil && strings.Contains(req.Prompt, "JSON"): // the script may well parse it
 		return engine.AgentResult{Text: `{"dryRun":"` + textAnswer + `"}`}
@@ -28,7 +29,7 @@ func answer(ctx context.Context, req engine.AgentRequest, hints schema.Hints) en
 	if example := ownPlaceholder(req.Schema); err == nil && example != nil && compiled.Validate(ctx, example) == nil {
 		value = example
 	} else if err == nil {
-		value, err = compiled.Placeholder(ctx, hints)
+		value, err = placeholder.For(ctx, compiled, hints)
 	}
 	if err != nil {
 		return engine.Failed(engine.ReasonInvalidOutput, "the dry run has no placeholder: "+err.Error())

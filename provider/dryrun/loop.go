@@ -7,7 +7,7 @@ import (
 	"unicode"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/schema"
+	"github.com/corral-run/corral/provider/dryrun/internal/placeholder"
 )
 
 // A script that asks the same kind of question round after round may be working
@@ -16,12 +16,12 @@ import (
 // that wants it several times running.
 var moods = [...]struct {
 	until int
-	hints schema.Hints
+	hints placeholder.Hints
 }{
-	{20, schema.Hints{}},
-	{52, schema.Hints{Nothing: true}},
-	{68, schema.Hints{Nothing: true, Contrary: true}},
-	{84, schema.Hints{Contrary: true}},
+	{20, placeholder.Hints{}},
+	{52, placeholder.Hints{Nothing: true}},
+	{68, placeholder.Hints{Nothing: true, Contrary: true}},
+	{84, placeholder.Hints{Contrary: true}},
 }
 
 // A round is one point of evidence, and more if it is costly or repeats a prompt.
@@ -48,9 +48,9 @@ func hash(texts ...string) uint64 {
 	return h.Sum64()
 }
 
-func (l loops) hints(req engine.AgentRequest, round int) schema.Hints {
+func (l loops) hints(req engine.AgentRequest, round int) placeholder.Hints {
 	if req.Schema == nil {
-		return schema.Hints{}
+		return placeholder.Hints{}
 	}
 	kind := hash(string(req.Schema), strings.Join(strings.FieldsFunc(req.Phase, unicode.IsDigit), ""))
 	prompt := hash(req.Prompt)
@@ -71,7 +71,7 @@ func (l loops) hints(req engine.AgentRequest, round int) schema.Hints {
 	return this.hints()
 }
 
-func (l *loop) hints() schema.Hints {
+func (l *loop) hints() placeholder.Hints {
 	for _, mood := range moods {
 		if l.evidence < mood.until {
 			mood.hints.Text = marker
@@ -79,5 +79,5 @@ func (l *loop) hints() schema.Hints {
 		}
 	}
 	// Nothing has worked: try new text, and the other values of enums.
-	return schema.Hints{Text: fmt.Sprintf("%s round %d", marker, l.rounds+1), Rotate: l.rounds}
+	return placeholder.Hints{Text: fmt.Sprintf("%s round %d", marker, l.rounds+1), Rotate: l.rounds}
 }

@@ -6,14 +6,14 @@ import (
 	"time"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/schema"
+	"github.com/corral-run/corral/provider/dryrun/internal/placeholder"
 )
 
 type child struct {
 	request  engine.AgentRequest
 	phase    int // in the plan, once it is counted
 	counted  bool
-	hints    schema.Hints
+	hints    placeholder.Hints
 	released chan struct{}
 }
 

@@ -1,4 +1,4 @@
-package schema
+package placeholder
 
 import (
 	"math"
@@ -8,17 +8,18 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/corral-run/corral/internal/schema"
 	"github.com/corral-run/corral/internal/wtf8"
 )
 
 // option picks from an enum: the best news first, or if contrary the worst.
-func (g *generator) option(options []value, at slot) (value, bool) {
+func (g *generator) option(options []schema.Value, at slot) (schema.Value, bool) {
 	if len(options) == 0 {
 		return "", false
 	}
 	first, best := 0, math.MinInt
 	for i, option := range options {
-		g.spend(4 + len(option))
+		g.Spend(4 + len(option))
 		score := goodness(string(option))
 		if g.Contrary {
 			score = -score
@@ -33,33 +34,33 @@ func (g *generator) option(options []value, at slot) (value, bool) {
 	return options[(first+g.Rotate+at.attempt)%len(options)], true
 }
 
-func (g *generator) number(parts []*node, integer bool, at slot) (value, bool) {
-	r := anyNumber()
+func (g *generator) number(parts []*schema.Node, integer bool, at slot) (schema.Value, bool) {
+	r := schema.AnyNumber()
 	for _, n := range parts {
-		if s := n.numbers; s != nil {
-			r.min, r.above = max(r.min, s.min), max(r.above, s.above)
-			r.max, r.below = min(r.max, s.max), min(r.below, s.below)
-			if r.multipleOf == 0 {
-				r.multipleOf = s.multipleOf
-			} else if s.multipleOf != 0 && !isMultiple(r.multipleOf, s.multipleOf) {
-				r.multipleOf *= s.multipleOf
+		if s := n.Numbers; s != nil {
+			r.Min, r.Above = max(r.Min, s.Min), max(r.Above, s.Above)
+			r.Max, r.Below = min(r.Max, s.Max), min(r.Below, s.Below)
+			if r.MultipleOf == 0 {
+				r.MultipleOf = s.MultipleOf
+			} else if s.MultipleOf != 0 && !schema.IsMultiple(r.MultipleOf, s.MultipleOf) {
+				r.MultipleOf *= s.MultipleOf
 			}
 		}
 	}
-	low, high := max(r.min, r.above), min(r.max, r.below)
-	unit := r.multipleOf
+	low, high := max(r.Min, r.Above), min(r.Max, r.Below)
+	unit := r.MultipleOf
 	switch {
-	case unit == 0 && !integer && high-low < 4 && (at.attempt > 0 || low != r.min || high != r.max || high-low < 1):
+	case unit == 0 && !integer && high-low < 4 && (at.attempt > 0 || low != r.Min || high != r.Max || high-low < 1):
 		return formatNumber(low + (high-low)/float64(2+at.nth+at.attempt))
 	case unit == 0:
 		unit = 1
 	case integer:
-		for k := 1.0; k <= 1000 && !isMultiple(unit, 1) && g.spend(1); k++ {
-			unit = k * r.multipleOf
+		for k := 1.0; k <= 1000 && !schema.IsMultiple(unit, 1) && g.Spend(1); k++ {
+			unit = k * r.MultipleOf
 		}
 	}
-	first := max(math.Ceil(r.min/unit), math.Floor(r.above/unit)+1)
-	last := min(math.Floor(r.max/unit), math.Ceil(r.below/unit)-1)
+	first := max(math.Ceil(r.Min/unit), math.Floor(r.Above/unit)+1)
+	last := min(math.Floor(r.Max/unit), math.Ceil(r.Below/unit)-1)
 	k := max(min(math.Round(g.usualNumber(high, at)/unit), last), first)
 	if shift := float64(at.attempt); k+shift <= last {
 		k += shift
@@ -69,15 +70,15 @@ func (g *generator) number(parts []*node, integer bool, at slot) (value, bool) {
 	if unit == math.Trunc(unit) {
 		return formatNumber(k * unit)
 	}
-	return value(strconv.FormatFloat(k*unit, 'g', 15, 64)), !math.IsInf(k*unit, 0) && !math.IsNaN(k) // 15 digits hide rounding
+	return schema.Value(strconv.FormatFloat(k*unit, 'g', 15, 64)), !math.IsInf(k*unit, 0) && !math.IsNaN(k) // 15 digits hide rounding
 }
 
-func formatNumber(f float64) (value, bool) {
+func formatNumber(f float64) (schema.Value, bool) {
 	format := byte('f')
 	if math.Abs(f) >= 1e21 {
 		format = 'g'
 	}
-	return value(strconv.FormatFloat(f+0, format, -1, 64)), !math.IsInf(f, 0) && !math.IsNaN(f)
+	return schema.Value(strconv.FormatFloat(f+0, format, -1, 64)), !math.IsInf(f, 0) && !math.IsNaN(f)
 }
 
 func (g *generator) usualNumber(limit float64, at slot) float64 {
@@ -111,58 +112,58 @@ var formatSamples = [...]struct{ formats, sample string }{
 	{"json-pointer", "/dry-run/#"},
 }
 
-func (g *generator) text(parts []*node, at slot) (value, bool) {
-	text := strings.TrimSpace(g.Text+" "+clip(at.name, 60)) + " " + strconv.Itoa(1+at.nth+at.attempt)
-	length := anyCount()
-	var patterns []*pattern
+func (g *generator) text(parts []*schema.Node, at slot) (schema.Value, bool) {
+	text := strings.TrimSpace(g.Text+" "+schema.Clip(at.name, 60)) + " " + strconv.Itoa(1+at.nth+at.attempt)
+	length := schema.AnyCount()
+	var patterns []*schema.Pattern
 	for _, n := range parts {
-		r := n.strings
+		r := n.Strings
 		if r == nil {
 			continue
 		}
-		length = length.intersect(r.length)
-		if r.pattern != nil {
-			patterns = append(patterns, r.pattern)
+		length = length.Intersect(r.Length)
+		if r.Pattern != nil {
+			patterns = append(patterns, r.Pattern)
 		}
 		for _, f := range formatSamples {
-			if g.spend(4) && slices.Contains(strings.Fields(f.formats), r.format) {
+			if g.Spend(4) && slices.Contains(strings.Fields(f.formats), r.Format) {
 				text = strings.Replace(f.sample, "#", strconv.Itoa(1+(at.nth+at.attempt)%9), 1)
 			}
 		}
 	}
-	if !g.spend(length.min) {
+	if !g.Spend(length.Min) {
 		return "", false
 	}
 	text = fit(text, length)
-	if i := slices.IndexFunc(patterns, func(p *pattern) bool { return !p.matches(text, g.meter) }); i >= 0 {
+	if i := slices.IndexFunc(patterns, func(p *schema.Pattern) bool { return !p.Matches(text, g.Meter) }); i >= 0 {
 		text = g.sample(patterns[(i+at.attempt)%len(patterns)], length, at)
 	}
-	return quote(text), true
+	return schema.Quote(text), true
 }
 
 // fit pads text, or keeps its end, where the items of a list differ.
-func fit(text string, length span) string {
+func fit(text string, length schema.Span) string {
 	runes := []rune(text)
-	n := length.clamp(len(runes))
+	n := length.Clamp(len(runes))
 	return string(runes[max(len(runes)-n, 0):]) + strings.Repeat(".", max(n-len(runes), 0))
 }
 
 // sample tries for a string of the given length that matches p.
-func (g *generator) sample(p *pattern, length span, at slot) string {
+func (g *generator) sample(p *schema.Pattern, length schema.Span, at slot) string {
 	const tries = 64
 	var text string
-	for try := 0; try < tries && g.stopped == nil; try++ {
-		s := sampler{meter: g.meter, seed: at.nth + at.attempt + try*(try+at.attempt), scatter: try > 0}
-		s.write(p.tree)
-		if short := length.min - countCodePoints(string(s.text)); short > 0 || try > 1 {
-			s = sampler{meter: g.meter, seed: at.nth + at.attempt + try, scatter: try > 0, extra: max(short, 0) + try%8}
-			s.write(p.tree)
+	for try := 0; try < tries && g.Stopped == nil; try++ {
+		s := sampler{Meter: g.Meter, seed: at.nth + at.attempt + try*(try+at.attempt), scatter: try > 0}
+		s.write(p.Tree)
+		if short := length.Min - schema.Length(string(s.text)); short > 0 || try > 1 {
+			s = sampler{Meter: g.Meter, seed: at.nth + at.attempt + try, scatter: try > 0, extra: max(short, 0) + try%8}
+			s.write(p.Tree)
 		}
 		text = string(s.text)
 		if try%2 == 1 { // an unanchored pattern may be padded
-			text += strings.Repeat("x", max(length.min-countCodePoints(text), 0))
+			text += strings.Repeat("x", max(length.Min-schema.Length(text), 0))
 		}
-		if n := countCodePoints(text); n == length.clamp(n) && p.matches(text, g.meter) {
+		if n := schema.Length(text); n == length.Clamp(n) && p.Matches(text, g.Meter) {
 			break
 		}
 	}
@@ -171,7 +172,7 @@ func (g *generator) sample(p *pattern, length span, at slot) string {
 
 // A sampler writes one string that a pattern matches, lookarounds aside.
 type sampler struct {
-	*meter
+	*schema.Meter
 	text    []byte
 	seed    int
 	scatter bool // make each choice afresh
@@ -186,7 +187,7 @@ func (s *sampler) choose(n int) int {
 }
 
 func (s *sampler) write(re *syntax.Regexp) {
-	if !s.spend(1) {
+	if !s.Spend(1) {
 		return
 	}
 	switch re.Op {
@@ -194,7 +195,7 @@ func (s *sampler) write(re *syntax.Regexp) {
 		for _, r := range re.Rune {
 			s.text = wtf8.AppendRune(s.text, r)
 		}
-		s.spend(len(re.Rune))
+		s.Spend(len(re.Rune))
 	case syntax.OpCharClass:
 		s.writeClass(re.Rune)
 	case syntax.OpAnyChar, syntax.OpAnyCharNotNL:
@@ -217,7 +218,7 @@ func (s *sampler) write(re *syntax.Regexp) {
 }
 
 func (s *sampler) repeat(re *syntax.Regexp, least, most int) {
-	for i := 0; i != most && (i < least || s.extra > 0) && s.stopped == nil; i++ {
+	for i := 0; i != most && (i < least || s.extra > 0) && s.Stopped == nil; i++ {
 		if i >= least {
 			s.extra--
 		}
@@ -234,7 +235,7 @@ func (s *sampler) writeClass(ranges []rune) {
 			options = append(options, r)
 		}
 	}
-	if s.spend(16); options == nil {
+	if s.Spend(16); options == nil {
 		options = slices.DeleteFunc(slices.Clone(ranges[:min(len(ranges), 16)]), func(r rune) bool { return r == unicode.MaxRune })
 	}
 	if len(options) > 0 {

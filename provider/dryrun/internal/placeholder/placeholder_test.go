@@ -1,11 +1,22 @@
-package schema
+package placeholder
 
 import (
+	"encoding/json"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/corral-run/corral/internal/schema"
+	"github.com/corral-run/corral/internal/schema/schematest"
 )
+
+func compiled(t require.TestingT, raw []byte) *schema.Schema {
+	s, err := schema.Compile(raw)
+	require.NoError(t, err)
+	return s
+}
 
 func TestPlaceholdersValidate(t *testing.T) {
 	schemas := []string{
@@ -26,16 +37,16 @@ func TestPlaceholdersValidate(t *testing.T) {
 		`{"type":"object","properties":{"k":{"enum":["a"]},"n":{"type":"integer"}},"required":["k","n"],
 		  "if":{"properties":{"k":{"const":"a"}}},"then":{"properties":{"n":{"minimum":50}},"required":["why"]}}`,
 	}
-	for _, c := range keywordCases {
-		schemas = append(schemas, c.schema)
+	for _, c := range schematest.Keywords {
+		schemas = append(schemas, c.Schema)
 	}
-	for _, c := range patternCases {
-		schemas = append(schemas, `{"type":"string","pattern":`+string(quote(c.pattern))+`}`)
+	for _, c := range schematest.Patterns {
+		schemas = append(schemas, `{"type":"string","pattern":`+string(schema.Quote(c.Pattern))+`}`)
 	}
 	for _, p := range schemas {
-		s := compiled(t, holding(p))
+		s := compiled(t, schematest.Holding(p))
 		for _, hints := range []Hints{{Text: "[dry run]"}, {Nothing: true}, {Contrary: true, Rotate: 5}} {
-			if made, err := s.Placeholder(t.Context(), hints); assert.NoError(t, err, "%s with %+v", p, hints) {
+			if made, err := For(t.Context(), s, hints); assert.NoError(t, err, "%s with %+v", p, hints) {
 				assert.NoError(t, s.Validate(t.Context(), made), p)
 			}
 		}
@@ -54,14 +65,14 @@ func TestPlaceholderFollowsHints(t *testing.T) {
 		{Nothing: true, Contrary: true}: `{"files":[],"link":"https://example.com/dry-run/1",
 			"approved":false,"hasMore":true,"noErrors":false,"verdict":"NOT_READY","score":1,"error":"error 1"}`,
 	} {
-		made, err := s.Placeholder(t.Context(), hints)
+		made, err := For(t.Context(), s, hints)
 		require.NoError(t, err)
 		assert.JSONEq(t, want, string(made))
 	}
 }
 
 func TestPlaceholderLeavesOutWhatWouldBeTooLarge(t *testing.T) {
-	made, err := compiled(t, doubling(40, `{"properties":{"a":%[1]s,"b":%[1]s}}`)).Placeholder(t.Context(), Hints{})
+	made, err := For(t.Context(), compiled(t, schematest.Doubling(40, `{"properties":{"a":%[1]s,"b":%[1]s}}`)), Hints{})
 	require.NoError(t, err)
 	assert.JSONEq(t, `{}`, string(made))
 }
@@ -71,7 +82,34 @@ func TestPlaceholderGivesUp(t *testing.T) {
 		`false`, `{"$ref":"#"}`, `{"type":"integer","minimum":2,"maximum":1}`, `{"type":"string","minLength":1e12}`,
 		`{"type":"array","minItems":1e9,"items":{"type":"array","minItems":1e9}}`,
 	} {
-		_, err := compiled(t, holding(p)).Placeholder(t.Context(), Hints{})
+		_, err := For(t.Context(), compiled(t, schematest.Holding(p)), Hints{})
 		assert.ErrorContains(t, err, "found no value", p)
 	}
+}
+
+func TestAGeneralValidatorAcceptsPlaceholders(t *testing.T) {
+	schemas := schematest.SomeSchema(3)
+	rapid.Check(t, func(rt *rapid.T) {
+		p, err := json.Marshal(schemas.Draw(rt, "schema"))
+		require.NoError(rt, err)
+		raw := schematest.Holding(string(p))
+		if made, err := For(t.Context(), compiled(rt, raw), Hints{}); err == nil {
+			require.NoError(rt, schematest.Oracle(rt, raw)(made), "%s against %s", made, p)
+		}
+	})
+}
+
+func FuzzPlaceholder(f *testing.F) {
+	for i, c := range schematest.Keywords {
+		f.Add(schematest.Holding(c.Schema), i%2 == 0)
+	}
+	f.Fuzz(func(t *testing.T, raw []byte, nothing bool) {
+		s, err := schema.Compile(raw)
+		if err != nil {
+			return
+		}
+		if made, err := For(t.Context(), s, Hints{Nothing: nothing}); err == nil {
+			require.NoError(t, s.Validate(t.Context(), made), "%s", made)
+		}
+	})
 }
