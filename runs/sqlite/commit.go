@@ -135,14 +135,24 @@ func (c *committer) pragma(setting string) error {
 // scrub rids the files of what was deleted: until a checkpoint, the database and
 // its write-ahead log both have the old pages. That holds up all writers while
 // it waits for readers, so it soon gives up, and leaves it to the next pruning.
-func (c *committer) scrub() {
-	const patience = 200 * time.Millisecond
+//
+// When SQLite moves rows between pages, it now and then leaves a piece of one
+// behind, which no deletion finds. Only rebuilding the database removes those. A
+// thorough scrub does that, if the database is small enough for it to be quick.
+func (c *committer) scrub(thorough bool) {
+	const patience, small = 200 * time.Millisecond, 16 << 20
 	c.using.Lock()
 	defer c.using.Unlock()
 	if c.conn == nil || !c.deleted || c.pragma(waitForLocks(patience)) != nil {
 		return
 	}
 	defer c.pragma(waitForLocks(lockPatience)) //nolint:errcheck // it has just worked
+	if thorough {
+		var size int64
+		if _, err := c.session.one(`SELECT page_count * page_size FROM pragma_page_count, pragma_page_size`, nil, &size); err == nil && size <= small {
+			_ = c.session.exec(`VACUUM`) // a full disk must not keep content from being deleted
+		}
+	}
 	var blocked bool
 	err := c.conn.QueryRowContext(c.session.ctx, `PRAGMA wal_checkpoint(truncate)`).Scan(&blocked, new(int), new(int))
 	c.deleted = blocked || err != nil

@@ -32,7 +32,7 @@ func (h *holding) fields() []any {
 
 // Prune implements [runs.Store]. When nothing is due it only reads.
 func (s *Store) Prune(ctx context.Context, keep runs.Retention) (more bool, err error) {
-	defer s.commit.scrub()
+	defer s.commit.scrub(false)
 	s.owners.sweep()
 	if more, err = s.releaseAbandoned(ctx); err != nil {
 		return false, err

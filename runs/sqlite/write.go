@@ -19,7 +19,7 @@ func (s *Store) Create(_ context.Context, run runs.Record, rows []runs.Row) erro
 	key, record := run.Key, []byte(jsontext.Marshal(run))
 	commit, used := s.commit.do, inUse
 	if !run.State.Live() { // it is history being brought in, whose other copy is about to go
-		commit, used = s.commit.doSynced, usedAt(cmp.Or(run.Ended, run.Started, time.Now()))
+		commit, used = s.commit.doSynced, usedAt(cmp.Or(run.Used, time.Now()))
 	}
 	return commit(func(s session) (refusal, err error) {
 		retries := run.Journal != key.ID && owner.Valid
@@ -151,7 +151,7 @@ func (s *Store) Signal(_ context.Context, key runs.Key) error {
 
 // Forget implements [runs.Store].
 func (s *Store) Forget(_ context.Context, keys []runs.Key) error {
-	defer s.commit.scrub()
+	defer s.commit.scrub(true)
 	return s.commit.do(func(s session) (refusal, err error) {
 		var found []int64
 		for _, key := range keys {
