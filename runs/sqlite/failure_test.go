@@ -202,3 +202,11 @@ func TestAManagerPrunesAsRunsEnd(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, 5, total)
 }
+
+func TestAFailureToLockNamesNoPath(t *testing.T) {
+	s := open(t, newPath(t))
+	require.NoError(t, os.WriteFile(s.owners.dir, nil, 0o600))
+	err := s.Create(t.Context(), storetest.Record("t", "r", runs.Running), nil)
+	require.ErrorContains(t, err, "lock file")
+	assert.NotContains(t, err.Error(), "runs.db")
+}

@@ -3,6 +3,7 @@ package sqlite
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -30,13 +31,17 @@ func (o *owners) enlist() (string, error) {
 	if o.name != "" {
 		return o.name, nil
 	}
-	if err := os.MkdirAll(o.dir, 0o700); err != nil {
-		return "", err
-	}
 	name := rand.Text()
 	lock := flock.New(filepath.Join(o.dir, name))
-	if err := lock.Lock(); err != nil {
-		return "", err
+	err := os.MkdirAll(o.dir, 0o700)
+	if err == nil {
+		err = lock.Lock()
+	}
+	if fault, ok := errors.AsType[*fs.PathError](err); ok { // a model may be told, and the host's paths are not for it
+		err = fault.Err
+	}
+	if err != nil {
+		return "", fmt.Errorf("cannot make a lock file beside the store: %w", err)
 	}
 	o.name, o.lock = name, lock
 	return name, nil

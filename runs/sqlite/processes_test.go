@@ -13,30 +13,36 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/corral-run/corral/runs"
+	"github.com/corral-run/corral/runs/internal/storetest"
 )
 
 const (
 	pathVariable = "CORRAL_TEST_STORE"
 	nameVariable = "CORRAL_TEST_NAME"
-	runsEach     = 10
+	runsEach     = 50
 )
 
-// beProcess opens the store when it is told to, and does some runs. The one named "victim" stops in its first.
+// beProcess opens the store when it is told to. The victim then gets stuck in a run,
+// and the others write as fast as they can.
 func beProcess(t *testing.T, path, name string) {
 	fmt.Println("ready")
 	_, _ = os.Stdin.Read(make([]byte, 1))
-	m := manage(t, runs.Config{Store: open(t, path)}, func(prompt string) string {
-		if name == "victim" && prompt == "c" {
-			fmt.Println("stuck")
-			_, _ = io.Copy(io.Discard, os.Stdin)
-		}
-		return prompt
-	})
+	s := open(t, path)
+	if name == "victim" {
+		_, err := manage(t, runs.Config{Store: s}, func(prompt string) string {
+			if prompt == "c" {
+				fmt.Println("stuck")
+				_, _ = io.Copy(io.Discard, os.Stdin)
+			}
+			return prompt
+		}).Run(t.Context(), request(name, threeSteps))
+		t.Fatal("it was not killed: ", err)
+	}
 	for i := range runsEach {
-		fin, err := m.Run(t.Context(), request(fmt.Sprint(name, "-", i), threeSteps))
-		require.NoError(t, err)
-		require.NoError(t, fin.Err)
-		require.Empty(t, fin.Notes)
+		run := storetest.Record("t", fmt.Sprint(name, "-", i), runs.Running)
+		require.NoError(t, s.Create(t.Context(), run, nil))
+		run.State = runs.Completed
+		require.NoError(t, s.Append(t.Context(), run, storetest.Answer(name)))
 	}
 }
 
@@ -80,10 +86,10 @@ func TestProcessesShareAStore(t *testing.T) {
 	victim, others := all[0], all[1:]
 	victim.await(t, "stuck")
 
-	asked := ""
-	m := manage(t, runs.Config{Store: open(t, path)}, func(prompt string) string { asked += prompt; return prompt })
+	s, asked := open(t, path), ""
+	m := manage(t, runs.Config{Store: s}, func(prompt string) string { asked += prompt; return prompt })
 	state := func() runs.State {
-		run, err := m.Find(t.Context(), "", "victim-0")
+		run, err := m.Find(t.Context(), "", "victim")
 		require.NoError(t, err)
 		return run.State
 	}
@@ -91,17 +97,17 @@ func TestProcessesShareAStore(t *testing.T) {
 	require.NoError(t, victim.Process.Kill())
 	require.Error(t, victim.Wait())
 	assert.Equal(t, runs.Interrupted, state())
-	assert.Equal(t, `"abc"`, string(finish(t, m, "victim-0").Value))
+	assert.Equal(t, `"abc"`, string(finish(t, m, "victim").Value))
 	assert.Equal(t, "c", asked)
 
 	for _, p := range others {
 		output, _ := io.ReadAll(p.out)
 		require.NoError(t, p.Wait(), "%s", output)
 	}
-	summaries, _, err := m.List(t.Context(), "", runs.ListOptions{})
+	found, _, err := s.List(t.Context(), runs.Filter{Tenant: "t"})
 	require.NoError(t, err)
-	assert.Len(t, summaries, 1+len(others)*runsEach)
-	for _, run := range summaries {
+	assert.Len(t, found, len(others)*runsEach)
+	for _, run := range found {
 		assert.Equal(t, runs.Completed, run.State)
 	}
 }
