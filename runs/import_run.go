@@ -121,7 +121,7 @@ func (r *oldRun) convert() (rec Record, heads, answers []Row) {
 	}
 	rec = Record{
 		Key: r.key, Summary: status.Summary, Parent: engine.Parent{ID: records[0].ParentID, Tenant: records[0].Tenant},
-		Journal: journal.id, Seed: journal.seed, Unlisted: len(r.records) == 0,
+		Journal: journal.id, Seed: journal.seed, Used: journal.used, Unlisted: len(r.records) == 0,
 	}
 	rec.ResumedFrom, rec.Resumable = records[0].ResumedFrom, r.shared != nil || r.answeredNothing()
 	if !r.ended() {

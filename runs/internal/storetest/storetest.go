@@ -82,7 +82,7 @@ func Answer(data string) []runs.Row {
 func past(tenant, id string, age time.Duration) runs.Record {
 	run := Record(tenant, id, runs.Completed)
 	run.Started = run.Started.Add(-age)
-	run.Ended = run.Started
+	run.Ended, run.Used = run.Started, run.Started
 	return run
 }
 
