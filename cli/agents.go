@@ -50,10 +50,10 @@ func (a *app) openAgents(opts *options) (*agents, error) {
 	case opts.dryRun && opts.provider != "":
 		h.standsFor, err = s.localProvider(opts)
 		h.rehearsal = dryrun.StandIn(h.standsFor)
-		h.provider = rehearsal{h.rehearsal}
+		h.provider = h.rehearsal
 	case opts.dryRun:
 		h.rehearsal = dryrun.New()
-		h.provider = rehearsal{h.rehearsal}
+		h.provider = h.rehearsal
 	case opts.exec != "" || opts.provider != "":
 		h.provider, err = s.localProvider(opts)
 	default:

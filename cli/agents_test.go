@@ -126,6 +126,11 @@ func TestAnExtensionAddsASource(t *testing.T) {
 	assert.Equal(t, "\"q!\"\n", run("run", "-", "--fleet", "q", "--region", "r").exits(t, 0))
 	run("ralph", "go", "--fleet", "q").exits(t, 0)
 	assert.Equal(t, 2, closed)
+
+	id := *run("run", "-", "--fleet", "q", "--region", "r", "--json").report(t, 0).RunID
+	assert.Equal(t, 1, run("resume", id, "--json").report(t, 0).AgentsReplayed)
+	assert.Equal(t, "\"!\"\n", run("resume", id, "--exec", "cat").exits(t, 0))
+	corral("resume", id).refused(t, "use the command that started it")
 	run("mcp").refused(t, "--fleet QUEUE")
 	run("run", "-", "--fleet", "q", "--dry-run").refused(t, "big: --dry-run and --fleet")
 	run("run", "-", "--dry-run", "--region", "r").refused(t, "--region goes only with --fleet")

@@ -24,7 +24,8 @@ would refuse (models, agent types) and what its agents would lack (tools).
 Every file is reported. The exit status is 2 if run would refuse any of them.`,
 		Args: operands(1, math.MaxInt, "give the workflows to check"),
 	}
-	opts := &runOptions{options: options{flags: cmd.Flags()}}
+	opts := &runOptions{}
+	opts.flags = cmd.Flags()
 	opts.addProviderFlags()
 	opts.text(&opts.args, "args", "the args to rehearse with, as `JSON|TEXT|@FILE`")
 	opts.addConfigFlag()
@@ -45,7 +46,7 @@ func (a *app) check(operands []string, opts *runOptions) error {
 	if err != nil {
 		return err
 	}
-	req := engine.Request{Parent: engine.Parent{ID: "cli"}}
+	req := engine.Request{Parent: engine.Parent{ID: commandLine}}
 	if req.Parent.Dir, err = os.Getwd(); err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ const (
 	exitCompleted  = 0
 	exitFailed     = 1
 	exitRefused    = 2
-	exitUnfinished = 3 // Ralph was blocked, or ran out of rounds
+	exitUnfinished = 3 // Ralph was blocked or stalled, or ran out of rounds
 	exitLost       = 4 // the run completed, but lost an agent or an item
 	exitCancelled  = 130
 )
@@ -44,6 +44,7 @@ var version string
 func Main(ext Extension) int {
 	a := newApp(ext, os.Stdin, os.Stdout, os.Stderr)
 	slog.SetDefault(a.logger)
+	a.detached = takeDetachment()
 	a.handleSignals()
 	return a.run(os.Args[1:])
 }
@@ -61,7 +62,9 @@ type app struct {
 	ctx, hurry     context.Context
 	stop, stopFast context.CancelCauseFunc
 
-	json bool // --json
+	args     []string
+	json     bool        // --json
+	detached *detachment // set in the process that --detach starts
 }
 
 func newApp(ext Extension, stdin io.Reader, stdout, stderr io.Writer) *app {
@@ -83,6 +86,7 @@ func (a *app) run(args []string) int {
 	defer a.stopFast(nil)
 	defer a.awaitConsole(a.console.Close)
 
+	a.args = args
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...)) // cobra reads nil as os.Args
 	root.SetOut(a.stdout)
@@ -115,7 +119,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Long: `Run JavaScript workflows that orchestrate agents, each in a sandbox.
 
 The value goes to standard output, and progress to standard error.
-Exit status: 0 completed, 1 failed, 2 refused or misused, 3 Ralph blocked or out of rounds,
+Exit status: 0 completed, 1 failed, 2 refused or misused, 3 Ralph blocked, stalled or out of rounds,
 4 completed but lost an agent or an item, 130 cancelled.`,
 		Version:       buildVersion(),
 		SilenceErrors: true,
@@ -125,7 +129,7 @@ Exit status: 0 completed, 1 failed, 2 refused or misused, 3 Ralph blocked or out
 			return errors.New("give a command")
 		},
 	}
-	root.AddCommand(a.runCommand(), a.checkCommand(), a.ralphCommand(), a.runsCommand(), a.mcpCommand())
+	root.AddCommand(a.runCommand(), a.checkCommand(), a.ralphCommand(), a.waitCommand(), a.cancelCommand(), a.resumeCommand(), a.runsCommand(), a.mcpCommand())
 	if a.ext.Worker != nil {
 		root.AddCommand(a.workerCommand())
 	}

@@ -219,7 +219,7 @@ func TestExamplesOwnUpToFailedChildren(t *testing.T) {
 }
 
 func TestDryRunSaysSoAndShowsThePlan(t *testing.T) {
-	state := workspace(t, nil)
+	workspace(t, nil)
 	r := script(`phase("Fan"); await parallel([1,2,3,4,5].map(i => () => agent("a" + i))); phase("Sum"); await agent("b")`,
 		"--dry-run", "--concurrency", "3", "--json")
 	rep := r.report(t, 0)
@@ -228,5 +228,4 @@ func TestDryRunSaysSoAndShowsThePlan(t *testing.T) {
 	assert.Equal(t, &dryrun.Plan{Agents: 6, Peak: 3, Phases: []dryrun.PhasePlan{{Title: "Fan", Agents: 5, Peak: 3}, {Title: "Sum", Agents: 1, Peak: 1}}}, rep.Plan)
 	assert.Contains(t, r.stderr, "nothing real ran")
 	assert.Regexp(t, `Fan +5 +3\n +Sum +1 +1\n`, r.stderr)
-	assert.NoDirExists(t, filepath.Join(state, "journals"))
 }

@@ -63,8 +63,8 @@ func (l *eventLog) write(e engine.Event) {
 	}
 }
 
-// close returns the first thing that went wrong.
-func (l *eventLog) close() error {
+// close returns a note on the first thing that went wrong, if anything did.
+func (l *eventLog) close() (notes []string) {
 	if l == nil {
 		return nil
 	}
@@ -74,5 +74,8 @@ func (l *eventLog) close() error {
 	} else if l.writing.Load() {
 		err = errors.New("its reader stalled")
 	}
-	return cmp.Or(err, l.file.Close())
+	if err = cmp.Or(err, l.file.Close()); err != nil {
+		return []string{fmt.Sprintf("the events file is incomplete: %v", err)}
+	}
+	return nil
 }

@@ -7,12 +7,15 @@ import (
 	"io"
 	"log/slog"
 	"math"
+	"sync"
 
 	"github.com/corral-run/corral/cli/config"
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/process"
+	"github.com/corral-run/corral/ralph"
 	"github.com/corral-run/corral/runs"
 	"github.com/corral-run/corral/runs/sqlite"
+	"github.com/corral-run/corral/tool"
 )
 
 // A host is all that it takes to start runs.
@@ -22,6 +25,8 @@ type host struct {
 	engine *engine.Engine
 	store  *sqlite.Store // nil if the runs cannot be recorded
 	runs   *runs.Manager
+	// takeUp is [runs.Config.Prepare]. Only the HTTP server has one.
+	takeUp func(*runs.Request) bool
 }
 
 // alone is the quota of a process with one run, which its limits bound already.
@@ -36,9 +41,28 @@ func (a *app) newEngine(cfg engine.Config) (*engine.Engine, error) {
 	return engine.New(cfg)
 }
 
+// openSingleHost opens the host for one run, of a loop or else of a script.
+func (a *app) openSingleHost(opts *loopOptions, isLoop bool) (*host, error) {
+	return a.openHost(opts, func(s *settings) engine.Config {
+		cfg := s.singleRunEngine()
+		if isLoop || opts.detach {
+			cfg.Limits.MaxWait = cmp.Or(cfg.Limits.MaxWait, ralph.UnattendedMaxWait)
+		}
+		if isLoop { // rounds that were asked for are not held to the default caps
+			loop := opts.loop(s, math.MaxInt)
+			cfg.Limits.MaxAgents = cmp.Or(cfg.Limits.MaxAgents, loop.AgentsNeeded())
+			cfg.Limits.MaxCalls = cmp.Or(cfg.Limits.MaxCalls, 2*loop.MaxRounds)
+		}
+		return cfg
+	})
+}
+
 // openHost sets up the chosen agents, the engine that configure describes, and
-// the state folder. The caller must close the host.
-func (a *app) openHost(opts *options, configure func(*settings) engine.Config) (*host, error) {
+// the store. The caller must close the host.
+func (a *app) openHost(opts *loopOptions, configure func(*settings) engine.Config) (*host, error) {
+	if err := opts.checkLoopFlags(); err != nil {
+		return nil, err
+	}
 	if opts.dryRun {
 		if err := opts.refuseAny("does not go with --dry-run, which keeps no journal", "resume"); err != nil {
 			return nil, err
@@ -49,21 +73,26 @@ func (a *app) openHost(opts *options, configure func(*settings) engine.Config) (
 			return nil, err
 		}
 	}
-	agents, err := a.openAgents(opts)
+	agents, err := a.openAgents(&opts.options)
 	if err != nil {
 		return nil, err
 	}
 	h := &host{agents: agents, logger: a.logger}
 	cfg := configure(h.settings)
 	cfg.Providers = map[string]engine.Provider{h.flag: h.provider}
-	if h.engine, err = a.newEngine(cfg); err == nil {
-		h.store, err = a.storeForRuns(h.settings, opts)
-	}
-	if err != nil {
+	// Each takes some milliseconds, which is most of a short run.
+	var opening sync.WaitGroup
+	var storeErr error
+	opening.Go(func() { h.store, storeErr = a.storeForRuns(h.settings, &opts.options) })
+	h.engine, err = a.newEngine(cfg)
+	opening.Wait()
+	if err = cmp.Or(err, storeErr); err != nil {
 		h.close()
 		return nil, err
 	}
-	h.runs = runs.New(h.engine, a.managerConfig(h.settings, h.store))
+	managing := a.managerConfig(h.settings, h.store)
+	managing.Prepare = func(req *runs.Request) bool { return h.takeUp != nil && h.takeUp(req) }
+	h.runs = runs.New(h.engine, managing)
 	return h, nil
 }
 
@@ -73,7 +102,7 @@ func (a *app) openHost(opts *options, configure func(*settings) engine.Config) (
 // never passed over.
 func (a *app) storeForRuns(s *settings, opts *options) (*sqlite.Store, error) {
 	store, err := a.openStore(s)
-	required := cmp.Or(opts.stateDir, s.file.StateDir, opts.resume) != ""
+	required := cmp.Or(opts.stateDir, s.file.StateDir, opts.resume) != "" || opts.detach
 	if err == nil || required || errors.Is(err, sqlite.ErrDamaged) || errors.Is(err, sqlite.ErrVersion) {
 		return store, err
 	}
@@ -81,7 +110,31 @@ func (a *app) storeForRuns(s *settings, opts *options) (*sqlite.Store, error) {
 	return nil, nil
 }
 
-func (h *host) parent() engine.Parent { return engine.Parent{ID: "cli", Dir: h.dir} }
+// The parents of runs.
+const (
+	commandLine = "cli"
+	mcpClient   = "mcp"
+)
+
+// runConfig has the settings for the runs of one parent. A tenant's own limits lower the host's.
+func (a *app) runConfig(h *host, opts *loopOptions, parent engine.Parent) tool.Config {
+	own, most := h.file.Tenants[parent.Tenant].Limits, h.engine.Limits()
+	cfg := tool.Config{
+		Runner: tool.Runner{Engine: h.engine, Runs: h.runs, Logger: a.logger},
+		Parent: parent, Host: a.launch(h, &opts.options), NoContent: opts.keepsNoContent(),
+		Limits: own.Engine(), Workflows: opts.workflows(parent.Dir),
+		TokenBudget: lower(own.Budget.Int64(), h.limits.Budget.Int64()),
+		Timeout:     lower(own.Timeout.Duration(), h.limits.Timeout.Duration()),
+		Ralph:       opts.loop(h.settings, lower(own.MaxAgents.Int(), most.MaxAgents)),
+	}
+	if own.CPUStretch.Int64() == 0 && own.CPU.Int64() > 0 { // it follows cpu, but only as far as the host's
+		cfg.Limits.CPUStretch = min(cfg.Limits.CPUStretch, most.CPUStretch)
+	}
+	return cfg
+}
+
+// lower returns the lower of two limits, where zero is none.
+func lower[N ~int | ~int64](a, b N) N { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 
 // nested reports whether this process is an agent of another run.
 func nested() bool { return process.Depth() > 0 }

@@ -8,23 +8,22 @@ import (
 	"net"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/corral-run/corral/cli/config"
 	"github.com/corral-run/corral/cli/internal/progress"
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/tenantdir"
+	"github.com/corral-run/corral/runs"
 	"github.com/corral-run/corral/tool/mcpserver"
 )
 
 func (a *app) serveHTTP(h *host, opts *mcpOptions, common mcpserver.Options) error {
-	cfg, err := opts.httpConfig(h, common)
+	cfg, err := a.httpConfig(h, opts, common)
 	if err != nil {
 		return err
 	}
-	// Every command that this process runs would inherit them.
-	for _, name := range h.file.TokenVariables() {
-		os.Unsetenv(name)
-	}
+	h.hideTokens()
 	server, err := mcpserver.NewHTTP(cfg)
 	if err != nil {
 		return err
@@ -41,15 +40,26 @@ func (a *app) serveHTTP(h *host, opts *mcpOptions, common mcpserver.Options) err
 		a.console.Printf("These agents run commands as this user, and so can reach every tenant's files.")
 	}
 
-	defer context.AfterFunc(a.ctx, func() { a.console.Printf("draining; signal again to cancel the runs in progress") })()
-	defer context.AfterFunc(a.hurry, func() { _ = h.engine.Shutdown(a.hurry) })()
+	// A server that keeps no content, or has placeholders for agents, must not finish another's work.
+	h.takeUp = func(req *runs.Request) bool {
+		_, foreign := parseLaunch(req.Host)
+		return foreign == nil && !opts.keepsNoContent() && a.ctx.Err() == nil && server.Prepare(req)
+	}
+	// The manager outlasts the drain, unless a second signal comes. It leaves its runs interrupted.
+	managing, stopManaging := context.WithCancel(a.hurry)
+	var manager sync.WaitGroup
+	manager.Go(func() { h.runs.Serve(managing) })
+	defer manager.Wait()
+	defer stopManaging()
+
+	defer context.AfterFunc(a.ctx, func() { a.console.Printf("draining; signal again to interrupt the runs in progress") })()
 	if err := server.Serve(a.ctx, listener); err != nil {
 		return failure{err}
 	}
 	return nil
 }
 
-func (o *mcpOptions) httpConfig(h *host, common mcpserver.Options) (cfg mcpserver.HTTPConfig, err error) {
+func (a *app) httpConfig(h *host, opts *mcpOptions, common mcpserver.Options) (cfg mcpserver.HTTPConfig, err error) {
 	file := h.file
 	if len(file.Tenants) == 0 {
 		return cfg, fmt.Errorf("--http serves only tenants with bearer tokens; add one to %s:\n"+
@@ -64,7 +74,7 @@ func (o *mcpOptions) httpConfig(h *host, common mcpserver.Options) (cfg mcpserve
 	}
 	for _, name := range slices.Sorted(maps.Keys(file.Tenants)) {
 		t := file.Tenants[name]
-		tools := o.tools(h, engine.Parent{ID: "mcp", Dir: t.Dir, Tenant: name}, t.Limits)
+		tools := a.tools(h, opts, engine.Parent{ID: mcpClient, Dir: t.Dir, Tenant: name})
 		token, err := t.BearerToken()
 		if err = cmp.Or(err, h.checkApart(name), tools.Validate()); err != nil {
 			return cfg, fmt.Errorf("tenant %q: %w", name, err)

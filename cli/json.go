@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 
@@ -9,11 +10,13 @@ import (
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/jsontext"
 	"github.com/corral-run/corral/provider/dryrun"
+	"github.com/corral-run/corral/runs"
 )
 
 // report is what --json prints, less the value.
 type report struct {
 	RunID         *string            `json:"runId"` // null if no run began
+	State         runs.State         `json:"state,omitzero"`
 	StopReason    engine.StopReason  `json:"stopReason"`
 	Error         *engine.Error      `json:"error"`
 	AgentsStarted int                `json:"agentsStarted"`
@@ -32,26 +35,32 @@ type report struct {
 	Plan            *dryrun.Plan   `json:"plan,omitzero"`
 }
 
-func (o outcome) report() json.RawMessage {
+func (o outcome) report() report {
 	r := report{
 		StopReason: o.StopReason, AgentsStarted: o.AgentsStarted, Failures: append([]engine.Failure{}, o.Failures...),
 		AgentsReplayed: o.AgentsReplayed, Usage: o.Usage, CPUMillis: float64(o.CPUTime.Microseconds()) / 1000,
 		PeakMemoryBytes: o.PeakMemory, Notes: append([]string{}, o.Notes...), Resumable: o.Resumable,
 		Errors: append([]engine.LostError{}, o.Errors...), Dropped: o.Dropped, UsageByModel: o.UsageByModel,
-		DryRun: o.plan != nil, Plan: o.plan,
+		DryRun: o.plan != nil, Plan: o.plan, Error: asEngineError(cmp.Or(o.Err, o.unkept)),
 	}
 	if o.RunID != "" {
-		r.RunID = &o.RunID
+		r.RunID, r.State = &o.RunID, o.State()
 	}
-	if o.Err != nil {
-		r.Error = asEngineError(o.Err)
-	}
-	return jsontext.With(jsontext.Marshal(r), "value", o.Value)
+	return r
+}
+
+func (r report) with(value json.RawMessage) json.RawMessage {
+	return jsontext.With(jsontext.Marshal(r), "value", value)
+}
+
+// stateReport is what --json prints for a command that does not wait for a result.
+func stateReport(id string, state runs.State) json.RawMessage {
+	return jsontext.Marshal(map[string]any{"runId": id, "state": state})
 }
 
 // asEngineError gives a mistake in the command line a code too.
 func asEngineError(err error) *engine.Error {
-	if e, ok := errors.AsType[*engine.Error](err); ok {
+	if e, ok := errors.AsType[*engine.Error](err); ok || err == nil {
 		return e
 	}
 	return &engine.Error{Code: engine.ErrInvalidArgument, Message: err.Error()}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/corral-run/corral/cli/config"
 	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/ralph"
 	"github.com/corral-run/corral/tool"
 	"github.com/corral-run/corral/tool/mcpserver"
 )
@@ -46,13 +46,10 @@ or with --http to the tenants in the configuration file. Limits apply to each ru
 }
 
 func (a *app) serveMCP(opts *mcpOptions) error {
-	if err := opts.checkLoopFlags(); err != nil {
-		return err
-	}
 	if opts.address == "" {
 		opts.personally("")
 	}
-	h, err := a.openHost(&opts.options, (*settings).sharedEngine)
+	h, err := a.openHost(&opts.loopOptions, (*settings).sharedEngine)
 	if err != nil {
 		return err
 	}
@@ -64,7 +61,7 @@ func (a *app) serveMCP(opts *mcpOptions) error {
 	if opts.address != "" {
 		return a.serveHTTP(h, opts, server)
 	}
-	tools := opts.tools(h, engine.Parent{ID: "mcp", Dir: h.dir}, config.Limits{})
+	tools := a.tools(h, opts, engine.Parent{ID: mcpClient, Dir: h.dir})
 	if err := tools.Validate(); err != nil {
 		return err
 	}
@@ -79,30 +76,22 @@ func (s *settings) sharedEngine() engine.Config {
 		Limits: s.limits.Engine(), Quota: s.file.Quota.Engine(), TenantQuota: s.file.TenantQuota.Engine(),
 		Tenants: map[string]engine.Quota{},
 	}
+	cfg.Limits.MaxWait = cmp.Or(cfg.Limits.MaxWait, ralph.UnattendedMaxWait)
 	for name, t := range s.file.Tenants {
 		cfg.Tenants[name] = t.Quota.Engine()
 	}
 	return cfg
 }
 
-// tools sets up the tools for one caller, whose own limits lower the server's.
-func (o *mcpOptions) tools(h *host, parent engine.Parent, own config.Limits) tool.Config {
-	server := h.engine.Limits()
-	maxAgents := lower(own.MaxAgents.Int(), server.MaxAgents)
-	cfg := tool.Config{
-		Runner: tool.Runner{Engine: h.engine, Runs: h.runs, Logger: h.logger}, Parent: parent, Dialect: o.dialect, DetectDialect: !o.flags.Changed("dialect"), Limits: own.Engine(),
-		TokenBudget: lower(own.Budget.Int64(), h.limits.Budget.Int64()),
-		Timeout:     lower(own.Timeout.Duration(), h.limits.Timeout.Duration()),
-		Ralph:       o.loop(h.settings, maxAgents),
+// tools sets up the tools for one caller.
+func (a *app) tools(h *host, opts *mcpOptions, parent engine.Parent) tool.Config {
+	cfg := a.runConfig(h, &opts.loopOptions, parent)
+	cfg.Dialect, cfg.DetectDialect = opts.dialect, !opts.flags.Changed("dialect")
+	if !cfg.DetectDialect && opts.dialect != engine.ClaudeCode {
+		cfg.Workflows = nil
 	}
-	if own.CPUStretch.Int64() == 0 { // it follows cpu, but only as far as the server's
-		cfg.Limits.CPUStretch = lower(cfg.Limits.CPUStretch, server.CPUStretch)
-	}
-	if cfg.DetectDialect || o.dialect == engine.ClaudeCode {
-		cfg.Workflows = o.workflows(parent.Dir)
+	if h.store == nil { // so that the tools offer nothing that needs one
+		cfg.Runner.Runs = nil
 	}
 	return cfg
 }
-
-// lower returns the lower of two limits, where zero is none.
-func lower[N ~int | ~int64](a, b N) N { return min(cmp.Or(a, b), cmp.Or(b, a)) }

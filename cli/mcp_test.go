@@ -5,6 +5,7 @@ package cli
 import (
 	"bufio"
 	"net/http"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -48,7 +49,20 @@ func TestMCPOnStandardStreams(t *testing.T) {
 	assert.Equal(t, `["HI",null]`, res.Get("structuredContent.result").Raw, res.Raw)
 	require.NoError(t, session.Close())
 	assert.Zero(t, c.ProcessState.ExitCode())
-	assert.Regexp(t, res.Get("structuredContent.runId").Str+` .* kept +remote`, newChild(t, dir, "runs").start().wait().stdout)
+	id, p := res.Get("structuredContent.runId").Str, project{t, dir}
+	assert.Regexp(t, id+` .* kept +remote`, p.corral("runs").stdout)
+	assert.Equal(t, 1, p.corral("resume", id, "--json").report(t, 0).AgentsReplayed, "the server's flags were stored")
+}
+
+func TestMCPWithNoJournalKeepsOnlyTheRecord(t *testing.T) {
+	t.Parallel()
+	p := project{t, t.TempDir()}
+	c := p.child("mcp", "--exec", "cat", "--no-journal")
+	c.Stdout = nil
+	session := connect(t, &mcp.CommandTransport{Command: c.Cmd, TerminateDuration: patience})
+	id := callWorkflow(t, session, `return agent("private")`, "").Get("structuredContent.runId").Str
+	require.NoError(t, session.Close())
+	assert.NotContains(t, p.corral("runs", id, "--json").exits(t, 0), "private")
 }
 
 type bearer string
@@ -76,9 +90,12 @@ const (
 		limits = { max_agents = 1 }`
 )
 
+func tenantsDir(t *testing.T) string {
+	return folder(t, map[string]string{"c.toml": tenants, "acme/name": "A", "bolt/name": "B"})
+}
+
 // serveTenants returns a server, and a way to be each of its tenants.
-func serveTenants(t *testing.T) (c *child, as func(token string) *mcp.ClientSession, awaitDrain func()) {
-	dir := folder(t, map[string]string{"c.toml": tenants, "acme/name": "A", "bolt/name": "B"})
+func serveTenants(t *testing.T, dir string) (c *child, as func(token string) *mcp.ClientSession, awaitDrain func()) {
 	c = newChild(t, dir, "mcp", "--http", ":0", "--config", "c.toml", "--exec", "sh")
 	c.Env = append(c.Env, "ACME_TOKEN="+acmeToken)
 	r, w := pipe(t)
@@ -103,7 +120,7 @@ func serveTenants(t *testing.T) (c *child, as func(token string) *mcp.ClientSess
 
 func TestMCPKeepsTenantsApartAndDrains(t *testing.T) {
 	t.Parallel()
-	c, as, awaitDrain := serveTenants(t)
+	c, as, awaitDrain := serveTenants(t, tenantsDir(t))
 	acme, bolt := as(acmeToken), as(boltToken)
 
 	const twoAgents = `return await agent("cat name") + await agent("echo $ACME_TOKEN")`
@@ -128,18 +145,41 @@ func TestMCPKeepsTenantsApartAndDrains(t *testing.T) {
 	assert.Contains(t, newChild(t, filepath.Dir(c.Dir), "runs", "--tenant", "acme").start().wait().stdout, id)
 }
 
-func TestASecondSignalCutsTheDrainShort(t *testing.T) {
+func TestASecondSignalLeavesRunsForTheNextServer(t *testing.T) {
 	t.Parallel()
-	c, as, awaitDrain := serveTenants(t)
+	p := project{t, tenantsDir(t)}
+	c, as, awaitDrain := serveTenants(t, p.dir)
 	acme := as(acmeToken)
 	answer := make(chan gjson.Result)
-	go func() { answer <- callWorkflow(t, acme, "await "+sleeper, "") }()
-	defer c.sleeping()()
+	go func() {
+		answer <- callWorkflow(t, acme, `return await agent("echo >> calls; echo $ACME_TOKEN") + await `+gated, "")
+	}()
+	gone := c.sleeping()
 	c.signal(syscall.SIGTERM)
 	awaitDrain()
 	c.signal(syscall.SIGTERM)
-	assert.Contains(t, (<-answer).Raw, "cancelled")
+	assert.Contains(t, (<-answer).Raw, "interrupted")
 	c.wait().exits(t, 0)
+	gone()
+	latest := gjson.Get(p.corral("runs", "--tenant", "acme", "--json").exits(t, 0), "0")
+	assert.Equal(t, "interrupted", latest.Get("state").Str)
+	id := latest.Get("runId").Str
+
+	require.NoError(t, os.Remove(p.path("acme/pid")))
+	c, _, _ = serveTenants(t, p.dir)
+	c.sleeping()
+	write(t, p.path("acme/go"), "")
+	assert.Equal(t, "\"through\"\n", p.corral("wait", id, "--tenant", "acme").exits(t, 0))
+	assert.Len(t, contents(t, p.path("acme/calls")), 1)
+	c.signal(syscall.SIGTERM)
+	c.wait().exits(t, 0)
+
+	// The operator can resume it too, with agents that are no less confined.
+	resume := p.child("resume", id, "--tenant", "acme", "--exec", "exec sh")
+	resume.Env = append(resume.Env, "ACME_TOKEN="+acmeToken)
+	assert.Equal(t, "\"through\"\n", resume.start().wait().exits(t, 0))
+	assert.Len(t, contents(t, p.path("acme/calls")), 2)
+	p.corral("resume", id, "--tenant", "acme", "--config", os.DevNull).refused(t, "has no tenant")
 }
 
 func TestMCPRefusesAnUnsafeSetup(t *testing.T) {

@@ -28,10 +28,12 @@ type options struct {
 
 	limits config.Limits
 
-	configPath, stateDir string
-	noJournal            bool
-	resume, events       string
-	allowFailures        bool
+	configPath, stateDir   string
+	noJournal              bool
+	resume, events, tenant string
+	allowFailures, detach  bool
+	// restored are the flags that a resumed run had, and that were not given again.
+	restored map[string][]string
 }
 
 func (o *options) addSourceFlags(extra *Source) {
@@ -56,6 +58,8 @@ func (o *options) addProviderFlags() {
 	f.BoolVar(&o.allowShell, "allow-shell", false, "let them run any command")
 	f.BoolVar(&o.allowWeb, "allow-web", false, "let them search and fetch the web (claude and codex)")
 }
+
+func (o *options) keepsNoContent() bool { return o.dryRun || o.noJournal }
 
 // personally says that the agents work for this machine's user, on the workflow
 // in the given file, if any.
@@ -86,7 +90,7 @@ func (o *options) addHostFlags(extra *Source) {
 	f.Var(&o.limits.CPU, "cpu", "the script's computing time (default 60s, and 5s between waits)")
 	f.Var(&o.limits.Memory, "memory", "the script's memory (default 128MiB)")
 	f.Var(&o.limits.Timeout, "timeout", "cancel a run after this long")
-	f.Var(&o.limits.MaxWait, "max-wait", "wait this long at most for a provider's usage limit to lift (default 10m)")
+	f.Var(&o.limits.MaxWait, "max-wait", "wait this long at most for a provider's usage limit to lift (default 10m; 12h for --detach, ralph and mcp)")
 	f.Var(&o.limits.Budget, "budget", "end a run once its agents have used this many `TOKENS`")
 	o.addStateFlags()
 	f.BoolVar(&o.noJournal, "no-journal", false, "keep no answers, so that a run cannot be resumed")
@@ -95,14 +99,30 @@ func (o *options) addHostFlags(extra *Source) {
 // addSingleRunFlags adds the flags of a command that does one run and reports on it.
 func (o *options) addSingleRunFlags(a *app) {
 	o.flags.BoolVar(&a.json, "json", false, "print one object with the value, the failures and the costs")
+	o.flags.BoolVar(&o.detach, "detach", false, "print the run's id, and go on in a process of its own")
 	o.text(&o.events, "events", "write the run's events to `FILE` as JSON Lines")
 	o.text(&o.resume, "resume", "reuse the answers of the run with this `ID`")
 	o.addHostFlags(a.ext.Source)
 }
 
+func (o *options) addAllowFailuresFlag() {
+	o.flags.BoolVar(&o.allowFailures, "allow-failures", false, "exit with 0, and not 4, if the run completes but loses an agent or an item")
+}
+
+// addLookupFlags adds the flags of a command that finds stored runs.
+func (o *options) addLookupFlags(a *app) {
+	o.flags.BoolVar(&a.json, "json", false, "print JSON")
+	o.addTenantFlag()
+	o.addStateFlags()
+}
+
+func (o *options) addTenantFlag() {
+	o.text(&o.tenant, "tenant", "look among the runs of the HTTP server's tenant `NAME`")
+}
+
 func (o *options) addStateFlags() {
 	o.addConfigFlag()
-	o.text(&o.stateDir, "state-dir", "keep records and journals in `DIR` (default ~/.local/state/corral)")
+	o.text(&o.stateDir, "state-dir", "keep the runs in `DIR` (default ~/.local/state/corral)")
 }
 
 func (o *options) addConfigFlag() {

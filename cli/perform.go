@@ -13,34 +13,45 @@ import (
 	"github.com/corral-run/corral/runs"
 )
 
-// perform does a run in the foreground: it shows the progress, prints the value
+// perform does a run. In the foreground, it shows the progress, prints the value
 // and sums up. inputs are the files that the run was read from.
-func (a *app) perform(h *host, opts *options, inputs []string, req runs.Request) error {
+func (a *app) perform(h *host, opts *loopOptions, inputs []string, req runs.Request) error {
+	if req.Loop != nil && h.permissions.ReadOnly() && h.rehearsal == nil {
+		a.console.Printf("These agents cannot write, so the loop can only read and report. %s", opts.howToAllowWriting())
+	}
+	req.Parent = cmp.Or(req.Parent, engine.Parent{ID: commandLine, Dir: h.dir})
+	a.runConfig(h, opts, req.Parent).Prepare(&req)
+	req.ResumeFrom, req.NoContent, req.Nested = opts.resume, opts.keepsNoContent(), nested()
 	events, err := a.openEventLog(opts.events, append(inputs, h.file.Path))
 	if err != nil {
 		return err
 	}
-	req.Parent, req.TokenBudget, req.Timeout = h.parent(), h.limits.Budget.Int64(), h.limits.Timeout.Duration()
-	req.ResumeFrom, req.NoContent, req.Nested = opts.resume, opts.dryRun || opts.noJournal, nested()
+	if events != nil {
+		req.OnEvent = events.write
+	}
+	if a.detached != nil {
+		defer events.close()
+		return a.performDetached(h, req)
+	}
 	var notes []string
 	if h.rehearsal != nil {
 		notes = supplyArgs(a.ctx, &req.Request)
 	}
+	unwatched := req.Request
+	unwatched.OnEvent = nil
 
 	started, tracker := time.Now(), a.console.Track()
-	watched := req
-	watched.OnEvent = func(e engine.Event) {
+	req.OnEntry = func(e engine.Entry) {
 		if e.Type == engine.EventStart {
-			a.announce(e, h, opts.resume)
+			if a.announce(e.RunID, e.Meta.Name, opts.resume); h.rehearsal != nil {
+				a.console.Printf("%s", dryRunNotice)
+			}
 		}
-		tracker.Event(e)
-		events.write(e)
+		tracker.Entry(e)
 	}
-	fin, err := h.runs.Run(a.ctx, watched)
+	fin, err := h.runs.Run(a.ctx, req)
 	tracker.Stop()
-	if err := events.close(); err != nil {
-		notes = append(notes, fmt.Sprintf("the events file is incomplete: %v", err))
-	}
+	notes = append(notes, events.close()...)
 	if err != nil {
 		return err
 	}
@@ -48,11 +59,11 @@ func (a *app) perform(h *host, opts *options, inputs []string, req runs.Request)
 		a.stop(fin.Err) // a timeout, like a signal, does not wait for a stalled reader
 	}
 	if h.standsFor != nil && req.Loop == nil {
-		notes = append(notes, otherRefusals(a.ctx, req.Request, h.standsFor, fin.Err)...)
+		notes = append(notes, otherRefusals(a.ctx, unwatched, h.standsFor, fin.Err)...)
 	}
 	fin.Notes = append(fin.Notes, notes...)
 
-	out := outcome{Finished: fin, took: time.Since(started), lossAllowed: opts.allowFailures}
+	out := outcome{Finished: fin, took: time.Since(started), lossAllowed: opts.allowFailures, where: h.where}
 	if h.rehearsal != nil {
 		out.plan = new(h.rehearsal.Plan())
 	}
@@ -60,15 +71,14 @@ func (a *app) perform(h *host, opts *options, inputs []string, req runs.Request)
 }
 
 // announce gives the run's id first of all: a killed process says nothing later.
-func (a *app) announce(start engine.Event, h *host, resumed string) {
-	line := fmt.Sprintf("run %s: %s", start.RunID, progress.Line(start.Meta.Name, progress.NameLimit))
-	if resumed != "" {
+func (a *app) announce(id, name, resumed string) {
+	line := fmt.Sprintf("run %s: %s", id, progress.Line(name, progress.NameLimit))
+	if resumed == id {
+		line += " (recovering)"
+	} else if resumed != "" {
 		line += fmt.Sprintf(" (resuming %s)", resumed)
 	}
 	a.console.Printf("%s", line)
-	if h.rehearsal != nil {
-		a.console.Printf("%s", dryRunNotice)
-	}
 }
 
 // conclude reports an outcome, and returns its exit status as an error.
@@ -76,20 +86,20 @@ func (a *app) conclude(out outcome) error {
 	var err error
 	switch {
 	case a.json:
-		err = a.printJSON(out.report())
-	case out.StopReason == engine.Completed:
+		err = a.printJSON(out.report().with(out.Value))
+	case out.StopReason == engine.Completed && out.unkept == nil:
 		err = a.printJSON(out.Value)
 	}
 	a.summarize(out, err != nil)
 	status := exitCompleted
-	if err != nil {
+	if err = cmp.Or(err, out.unkept); err != nil {
 		a.complain(err)
 		status = exitFailed
 	}
 	switch {
 	case out.StopReason == engine.Cancelled || err != nil && errors.Is(err, context.Cause(a.ctx)):
 		status = exitCancelled
-	case out.StopReason == engine.Errored:
+	case out.StopReason != engine.Completed:
 		status = exitFailed
 	case out.Ralph != nil && out.Ralph.Status != ralph.Complete:
 		status = cmp.Or(status, exitUnfinished)
@@ -107,7 +117,7 @@ func (a *app) refuse(err error) int {
 	}
 	a.complain(res.Err)
 	if a.json {
-		if err := a.printJSON(outcome{Finished: runs.Finished{Result: res}}.report()); err != nil {
+		if err := a.printJSON(outcome{Finished: runs.Finished{Result: res}}.report().with(nil)); err != nil {
 			a.complain(err)
 		}
 	}

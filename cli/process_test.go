@@ -180,7 +180,7 @@ func TestClosedReaders(t *testing.T) {
 		c.Stdout = closed
 		r := c.start().wait()
 		r.exits(t, exitFailed)
-		assert.Regexp(t, `--resume \w+\n.*cannot write to standard output`, r.stderr)
+		assert.Regexp(t, `corral wait \w+\n.*cannot write to standard output`, r.stderr)
 	})
 }
 

@@ -4,6 +4,7 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -37,11 +38,11 @@ func TestRalphClaimsTooEarlyAndEndsVerified(t *testing.T) {
 	assert.NotContains(t, contents(t, "prompts"), "judge.sh")
 	assert.Regexp(t, `(?s)The check failed.*The check passed.*verified`, r.stderr)
 	assert.NotContains(t, r.stderr, "cannot write")
-	assert.Regexp(t, `^ID .*\n`+*rep.RunID+` .* complete +3 .*\n$`, corral("runs").exits(t, 0))
+	assert.Regexp(t, `^ID .*\n`+*rep.RunID+` .* completed +3 .*\n$`, corral("runs").exits(t, 0))
 
-	// The check runs afresh, and now passes at the first claim.
+	// The check runs afresh, and passes without another round.
 	resumed := corral(append(args, "--resume", *rep.RunID)...).report(t, 0)
-	assert.Equal(t, 2, resumed.AgentsReplayed)
+	assert.Equal(t, 3, resumed.AgentsReplayed)
 	assert.Len(t, contents(t, "checks"), 3)
 }
 
@@ -55,7 +56,8 @@ func TestRalphExitStatuses(t *testing.T) {
 		{[]string{"--exec", echo(completes), "--max-rounds", "1"}, exitCompleted, `["complete",1]`},
 		{[]string{"--exec", echo(completes), "--max-rounds", "5000"}, exitCompleted, `["complete",1]`},
 		{[]string{"--exec", echo(isBlocked)}, exitUnfinished, `["blocked",1]`},
-		{[]string{"--exec", echo(continues)}, exitUnfinished, `["budget-limited",64]`},
+		{[]string{"--exec", "echo >> work; " + echo(continues)}, exitUnfinished, `["budget-limited",64]`},
+		{[]string{"--exec", echo(continues)}, exitUnfinished, `["stalled",3]`},
 		{[]string{"--exec", echo(continues), "--max-agents", "2"}, exitUnfinished, `["budget-limited",2]`},
 		{[]string{"--exec", echo(completes), "--max-rounds", "2", "--verify", "false"}, exitUnfinished, `["budget-limited",2]`},
 		{[]string{"--exec", "false"}, exitFailed, `[]`},
@@ -72,4 +74,30 @@ func TestRalphRehearses(t *testing.T) {
 	r := corral("ralph", "go", "--dry-run", "--max-rounds", "2", "--json")
 	assert.Contains(t, string(r.report(t, 0).Value), `"summary":"[dry run]`)
 	assert.Contains(t, r.stderr, "nothing real ran")
+}
+
+func TestRalphRetries(t *testing.T) {
+	workspace(t, map[string]string{"none.toml": "[ralph]\nretries = 0", "negative.toml": "[ralph]\nretries = -1"})
+	for flags, tries := range map[string]int{"": 3, "--retries 0": 1, "--config none.toml": 1, "--config none.toml --retries 4 --max-rounds 1": 5} {
+		rep := corral(append([]string{"ralph", "go", "--exec", "false", "--json"}, strings.Fields(flags)...)...).report(t, exitFailed)
+		assert.Len(t, rep.Failures, tries, flags)
+	}
+	corral("ralph", "go", "--exec", "false", "--retries", "-1").refused(t, "--retries")
+	corral("ralph", "go", "--exec", "false", "--config", "negative.toml").refused(t, "ralph.retries")
+
+	r := corral("ralph", "go", "--exec", "test -e tried || { touch tried; exit 1; }; "+echo(completes))
+	r.exits(t, 0)
+	assert.NotContains(t, r.stderr, "resume", "nothing was lost")
+}
+
+func TestALoopResumesWithItsCheck(t *testing.T) {
+	workspace(t, nil)
+	worker := "echo >> rounds; " + echo(completes)
+	id := *corral("ralph", "go", "--exec", worker, "--verify", "test $(wc -l < rounds) -ge 3", "--max-rounds", "2", "--json").report(t, exitUnfinished).RunID
+	corral("wait", id).exits(t, exitUnfinished)
+	corral("resume", id, "--args", "1").refused(t, "this is a Ralph loop")
+
+	t.Chdir(t.TempDir())
+	value := corral("resume", id, "--max-rounds", "5").exits(t, 0)
+	assert.Equal(t, `["complete",3,true]`, gjson.Get(value, "[status,roundsStarted,verified]").Raw)
 }

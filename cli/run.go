@@ -11,7 +11,7 @@ import (
 )
 
 type runOptions struct {
-	options
+	loopOptions
 	args, meta string
 }
 
@@ -28,13 +28,18 @@ is the body of an async function, and is named after the file.`,
   echo 'return await agent("hello")' | corral run - --exec 'tr a-z A-Z'`,
 		Args: operands(1, 1, "give one workflow to run"),
 	}
-	opts := &runOptions{options: options{flags: cmd.Flags()}}
-	opts.text(&opts.args, "args", "the script's args, as `JSON|TEXT|@FILE`")
-	opts.text(&opts.meta, "meta", "the workflow's name, description and phases, as `JSON|@FILE`")
-	opts.flags.BoolVar(&opts.allowFailures, "allow-failures", false, "exit with 0, and not 4, if the run completes but loses an agent or an item")
+	opts := &runOptions{}
+	opts.flags = cmd.Flags()
+	opts.addScriptFlags()
 	opts.addSingleRunFlags(a)
-	cmd.RunE = func(_ *cobra.Command, args []string) error { return a.runWorkflow(args[0], opts) }
+	cmd.RunE = a.detachable(&opts.options, func(operand string) error { return a.runWorkflow(operand, opts) })
 	return cmd
+}
+
+func (o *runOptions) addScriptFlags() {
+	o.text(&o.args, "args", "the script's args, as `JSON|TEXT|@FILE`")
+	o.text(&o.meta, "meta", "the workflow's name, description and phases, as `JSON|@FILE`")
+	o.addAllowFailuresFlag()
 }
 
 // inputs are the files that the flags name.
@@ -53,16 +58,20 @@ func (a *app) runWorkflow(operand string, opts *runOptions) error {
 		return err
 	}
 	opts.personally(fileOf(operand))
-	h, err := a.openHost(&opts.options, (*settings).singleRunEngine)
+	h, err := a.openSingleHost(&opts.loopOptions, false)
 	if err != nil {
 		return err
 	}
 	defer h.close()
-	req, err := a.request(h, operand, opts)
+	w, err := a.loadWorkflow(operand, opts.workflows(h.dir), h.engine.Limits())
 	if err != nil {
 		return err
 	}
-	return a.perform(h, &opts.options, inputs, runs.Request{Request: req})
+	req := engine.Request{Meta: w.Meta, Script: w.Script, Dialect: w.Dialect}
+	if err := a.readInputs(&req, opts, h.engine.Limits()); err != nil {
+		return err
+	}
+	return a.perform(h, &opts.loopOptions, inputs, runs.Request{Request: req})
 }
 
 func checkOneStdin(paths []string) error {
@@ -78,22 +87,14 @@ func checkOneStdin(paths []string) error {
 	return nil
 }
 
-func (a *app) request(h *host, operand string, opts *runOptions) (engine.Request, error) {
-	limits := h.engine.Limits()
-	w, err := a.loadWorkflow(operand, opts.workflows(h.dir), limits)
-	if err != nil {
-		return engine.Request{}, err
-	}
+// readInputs lays --meta and --args over a request.
+func (a *app) readInputs(req *engine.Request, opts *runOptions, limits engine.Limits) error {
 	meta, err := a.readJSON("--meta", opts.meta, limits.ScriptBytes, engine.ErrMetaInvalid)
 	if meta != nil {
-		w.Meta, err = engine.ParseMeta(meta, w.Dialect)
+		req.Meta, err = engine.ParseMeta(meta, req.Dialect)
 	}
-	if err != nil {
-		return engine.Request{}, err
+	if err == nil && opts.args != "" {
+		req.Args, err = a.readArgs(opts.args, limits.ArgsBytes)
 	}
-	args, err := a.readArgs(opts.args, limits.ArgsBytes)
-	return engine.Request{
-		Meta: w.Meta, Script: w.Script, Dialect: w.Dialect, Args: args,
-		Workflows: opts.workflows(h.dir),
-	}, err
+	return err
 }

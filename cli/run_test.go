@@ -103,11 +103,11 @@ func TestARunWithNoAnswersResumesAfresh(t *testing.T) {
 }
 
 func TestNoJournal(t *testing.T) {
-	state := workspace(t, nil)
-	r := script(`await agent("x"); throw 1`, "--exec", "cat", "--no-journal", "--json")
+	workspace(t, nil)
+	r := script(`await agent("private"); throw 1`, "--exec", "cat", "--no-journal", "--json")
 	id := *r.report(t, exitFailed).RunID
 	assert.NotContains(t, r.stderr, "--resume")
-	assert.NoDirExists(t, filepath.Join(state, "journals"))
+	assert.NotContains(t, corral("runs", id, "--json").exits(t, 0), "private")
 	script(`return 1`, "--exec", "cat", "--resume", id).refused(t, id)
 }
 
@@ -209,6 +209,7 @@ func TestControlCharactersReachNoStream(t *testing.T) {
 	for _, r := range []result{
 		completed, failed, run("--dry-run"), {stdout: contents(t, "events")},
 		corral("runs"), corral("runs", id), corral("runs", "--json"), corral("runs", id, "--json"),
+		corral("runs", id, "1"), corral("runs", id, "1", "--json"), corral("wait", id), corral("wait", id, "--json"),
 		corral("check", file), corral("run", "./"+file, "--dry-run", "--json"), corral("run", "--"+file),
 	} {
 		text := r.stdout + r.stderr
@@ -229,11 +230,11 @@ func TestRuns(t *testing.T) {
 	first := *script(`phase("P"); await agent("true", {label: "fine"}); await agent("false", {label: "lost"})`, "--exec", "sh", "--json").report(t, exitLost).RunID
 	second := *script(`throw 1`, "--dry-run", "--json").report(t, exitFailed).RunID
 
-	assert.Regexp(t, `^ID .*\n`+second+` .* error \(SCRIPT_ERROR\) .*\n`+first+` .* completed +2 +1 +0 +kept +stdin\n$`, corral("runs").exits(t, 0))
+	assert.Regexp(t, `^ID .*\n`+second+` .* error \(SCRIPT_ERROR\) .*\n`+first+` .* completed +2 +1 +0 +- +kept +stdin\n$`, corral("runs").exits(t, 0))
 	limited := corral("runs", "--limit", "1")
 	assert.Equal(t, 2, strings.Count(limited.exits(t, 0), "\n"))
 	assert.Contains(t, limited.stderr, "1 of 2 runs")
-	assert.Regexp(t, `\n1 +completed .* P +fine\n2 +failed \(error\) .* P +lost\n$`, corral("runs", first).exits(t, 0))
+	assert.Regexp(t, `(?s)\n1 +agent +completed .* P +fine\n.*\n2 +agent +failed \(error\) .* P +lost\n`, corral("runs", first).exits(t, 0))
 	corral("runs", first, "--tenant", "other").refused(t, "no such run")
 	corral("runs", "--delete").refused(t, "needs the id")
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -14,6 +15,7 @@ type settings struct {
 	file     *config.File
 	limits   config.Limits
 	stateDir string // absolute, or "" for a user with no home
+	where    whereabouts
 }
 
 func (a *app) loadSettings(opts *options) (*settings, error) {
@@ -25,7 +27,20 @@ func (a *app) loadSettings(opts *options) (*settings, error) {
 	if dir := cmp.Or(opts.stateDir, file.StateDir, config.DefaultStateDir()); dir != "" {
 		s.stateDir, err = filepath.Abs(dir)
 	}
+	if (opts.stateDir != "" || opts.configPath != "") && (s.stateDir != config.DefaultStateDir() || file.StateDir != "") {
+		s.where = a.whereabouts(s.stateDir, opts.tenant)
+	} else {
+		s.where = a.whereabouts("", opts.tenant)
+	}
 	return s, err
+}
+
+// hideTokens takes the bearer tokens out of the environment, since every command
+// that this process runs would inherit them.
+func (s *settings) hideTokens() {
+	for _, name := range s.file.TokenVariables() {
+		os.Unsetenv(name)
+	}
 }
 
 // secretVariables are those to keep from the commands that agents write.

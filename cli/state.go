@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/corral-run/corral/engine"
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/corral-run/corral/runs"
 	"github.com/corral-run/corral/runs/sqlite"
 )
@@ -39,8 +40,13 @@ func (a *app) managerConfig(s *settings, store *sqlite.Store) runs.Config {
 	return cfg
 }
 
-// withRuns gives use a manager that looks after the stored runs, and starts none.
-func (a *app) withRuns(opts *options, use func(*runs.Manager, *settings) error) error {
+// records are the stored runs, with a manager that looks after them and starts none.
+type records struct {
+	*runs.Manager
+	*settings
+}
+
+func (a *app) withRuns(opts *options, use func(*records) error) error {
 	s, err := a.loadSettings(opts)
 	if err != nil {
 		return err
@@ -50,7 +56,34 @@ func (a *app) withRuns(opts *options, use func(*runs.Manager, *settings) error) 
 		return err
 	}
 	defer store.Close()
-	manager := runs.New((*engine.Engine)(nil), a.managerConfig(s, store))
+	manager := runs.New(nil, a.managerConfig(s, store))
 	defer manager.Close()
-	return use(manager, s)
+	return use(&records{manager, s})
+}
+
+// whereabouts are what another command needs to find the same runs.
+type whereabouts struct {
+	program string
+	flags   []string
+}
+
+func (a *app) whereabouts(stateDir, tenant string) whereabouts {
+	w := whereabouts{program: a.ext.Name}
+	if stateDir != "" {
+		w.flags = append(w.flags, "--state-dir", stateDir)
+	}
+	if tenant != "" {
+		w.flags = append(w.flags, "--tenant", tenant)
+	}
+	return w
+}
+
+// command spells out a command line for the user to copy.
+func (w whereabouts) command(words ...string) string {
+	line := w.program
+	for _, word := range append(words, w.flags...) {
+		quoted, _ := syntax.Quote(word, syntax.LangBash) // it fails only for a null byte, which no argument has
+		line += " " + quoted
+	}
+	return line
 }

@@ -21,7 +21,9 @@ const maxListed = 10
 type outcome struct {
 	runs.Finished
 	took        time.Duration
-	lossAllowed bool         // --allow-failures
+	lossAllowed bool // --allow-failures
+	where       whereabouts
+	unkept      error        // why a run that completed has no value
 	plan        *dryrun.Plan // set for a dry run
 }
 
@@ -60,12 +62,15 @@ func (a *app) summarize(o outcome, valueLost bool) {
 			say("The check said: %s", progress.Block(o.Ralph.CheckFailure))
 		}
 	}
+	resume := fmt.Sprintf("%s (or repeat its command with --resume %s)", o.where.command("resume", o.RunID), o.RunID)
 	switch {
 	case !o.Resumable:
-	case o.Err != nil || valueLost:
-		say("To go on without paying for the same answers again, repeat the command with --resume %s", o.RunID)
-	case len(o.Failures) > 0:
-		say("To retry what failed and keep the rest, repeat the command with --resume %s", o.RunID)
+	case o.Err != nil:
+		say("To go on without paying for the same answers again: %s", resume)
+	case valueLost:
+		say("To get the value: %s", o.where.command("wait", o.RunID))
+	case len(o.Failures) > 0 && o.Ralph == nil:
+		say("To retry what failed and keep the rest: %s", resume)
 	}
 }
 
@@ -74,17 +79,22 @@ func (o outcome) headline() string {
 	switch {
 	case o.StopReason == engine.Errored:
 		verdict = "failed"
+	case o.StopReason == engine.Completed && o.Ralph != nil: // a round that failed was tried again
+		verdict = "ended"
 	case o.StopReason == engine.Completed && o.Lost():
 		verdict = "completed with failures"
-	case o.StopReason == engine.Completed && o.Ralph != nil:
-		verdict = "ended"
+	}
+	if o.took > 0 {
+		verdict += " in " + progress.Duration(o.took)
 	}
 	facts := []string{describeAgents(o.AgentsStarted, len(o.Failures), o.AgentsReplayed)}
 	if o.Usage.Total() > 0 {
 		facts = append(facts, describeUsage(o.Usage))
 	}
-	facts = append(facts, progress.Duration(o.CPUTime)+" CPU", humanize.IBytes(uint64(o.PeakMemory))+" peak memory")
-	return fmt.Sprintf("%s in %s: %s", verdict, progress.Duration(o.took), strings.Join(facts, ", "))
+	if o.PeakMemory > 0 { // unknown for a run whose process died
+		facts = append(facts, progress.Duration(o.CPUTime)+" CPU", humanize.IBytes(uint64(o.PeakMemory))+" peak memory")
+	}
+	return verdict + ": " + strings.Join(facts, ", ")
 }
 
 func describeAgents(started, failed, replayed int) string {

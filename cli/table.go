@@ -30,6 +30,13 @@ func (t *table) row(cells ...any) {
 	fmt.Fprintln(t.writer)
 }
 
+// rowIf adds a name and its value, unless that is empty.
+func (t *table) rowIf(name, value string) {
+	if value != "" {
+		t.row(name, value)
+	}
+}
+
 func (t *table) text() []byte {
 	t.writer.Flush()
 	return t.out.Bytes()

@@ -58,7 +58,9 @@ type Audit struct {
 
 // Ralph sets up the loop.
 type Ralph struct {
-	MaxRounds       Count    `toml:"max_rounds"`
+	MaxRounds Count `toml:"max_rounds"`
+	// Retries is a pointer, since zero is a value of its own.
+	Retries         *uint16  `toml:"retries"`
 	MaxHandoffChars Count    `toml:"max_handoff_chars"`
 	VerifyTimeout   Duration `toml:"verify_timeout"`
 }
