@@ -7,22 +7,29 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/corral-run/corral/cli/internal/progress"
 	"github.com/corral-run/corral/runs"
 	"github.com/corral-run/corral/runs/sqlite"
 )
 
 var errNoStateDir = errors.New("there is no home folder to keep state in: give --state-dir")
 
-func (s *settings) storePath() string { return filepath.Join(s.stateDir, "runs.db") }
-
-// openStore opens the state folder's store, which the caller must close.
+// openStore opens the state folder's store, which the caller must close, and
+// moves into it what an earlier version kept in files.
 func (a *app) openStore(s *settings) (*sqlite.Store, error) {
 	if s.stateDir == "" {
 		return nil, errNoStateDir
 	}
-	store, err := sqlite.Open(s.storePath())
+	store, err := sqlite.Open(filepath.Join(s.stateDir, "runs.db"))
 	if err != nil {
 		return nil, fmt.Errorf("the state folder: %w", err)
+	}
+	notes, err := runs.Import(a.ctx, store, filepath.Join(s.stateDir, "journals"), filepath.Join(s.stateDir, "runs"))
+	for _, note := range notes {
+		a.console.Printf("note: %s", progress.Block(note))
+	}
+	if err != nil && a.ctx.Err() == nil { // which need not keep new runs from starting
+		a.complain(err)
 	}
 	return store, nil
 }
