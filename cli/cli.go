@@ -42,6 +42,7 @@ var version string
 
 // Main runs the command line of this process, and returns its exit status.
 func Main(ext Extension) int {
+	delayFirstCollection()
 	a := newApp(ext, os.Stdin, os.Stdout, os.Stderr)
 	slog.SetDefault(a.logger)
 	a.detached = takeDetachment()
