@@ -119,8 +119,8 @@ func (a *app) performDetached(h *host, req runs.Request) error {
 	if err := a.letGo(id); err != nil {
 		return err
 	}
-	defer context.AfterFunc(a.ctx, h.runs.Close)()
-	_, _ = h.runs.Wait(context.Background(), req.Parent.Tenant, id) // the result is stored for whoever waits
+	_, _ = h.runs.Wait(a.ctx, req.Parent.Tenant, id) // the result is stored for whoever waits
+	h.runs.Close()
 	return nil
 }
 

@@ -121,7 +121,7 @@ func (a *app) runConfig(h *host, opts *loopOptions, parent engine.Parent) tool.C
 	own, most := h.file.Tenants[parent.Tenant].Limits, h.engine.Limits()
 	cfg := tool.Config{
 		Runner: tool.Runner{Engine: h.engine, Runs: h.runs, Logger: a.logger},
-		Parent: parent, Host: a.launch(h, &opts.options), NoContent: opts.keepsNoContent(),
+		Parent: parent, Host: a.launch(h, &opts.options), NoContent: opts.keepsNoContent() || h.store == nil,
 		Limits: own.Engine(), Workflows: opts.workflows(parent.Dir),
 		TokenBudget: lower(own.Budget.Int64(), h.limits.Budget.Int64()),
 		Timeout:     lower(own.Timeout.Duration(), h.limits.Timeout.Duration()),

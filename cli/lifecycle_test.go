@@ -246,3 +246,26 @@ func TestAStoreThatNeedsCareIsNeverPassedOver(t *testing.T) {
 	corral("runs").refused(t, path)
 	assert.Equal(t, rubbish, contents(t, path))
 }
+
+func TestRunsOfAnEarlierVersionStillResume(t *testing.T) {
+	legacy, err := filepath.Abs("../runs/testdata/legacy")
+	require.NoError(t, err)
+	require.NoError(t, os.CopyFS(workspace(t, nil), os.DirFS(legacy)))
+	t.Chdir("/") // where they ran
+	t.Setenv("AGENT", "false")
+	was := gjson.Parse(contents(t, filepath.Join(legacy, "want", "chain-3.json")))
+	id := was.Get("runId").Str
+
+	assert.Contains(t, corral("runs").exits(t, 0), id)
+	corral("resume", id).refused(t, "earlier version")
+	assert.JSONEq(t, was.Get("value").Raw, corral("run", filepath.Join(legacy, "steps.js"), "--exec", `eval "$AGENT"`, "--resume", id).exits(t, 0))
+}
+
+func TestTheConfigurationBoundsWhatIsKept(t *testing.T) {
+	workspace(t, map[string]string{"c.toml": "audit = {max_runs = 2, max_age = '1d'}\nlimits.max_calls = 1"})
+	const twoTimers = header + "for (const _ of [1, 2]) await new Promise(done => setTimeout(done))"
+	for range 5 {
+		assert.Equal(t, engine.ErrAgentCap, script(twoTimers, "--exec", "cat", "--config", "c.toml", "--json").report(t, exitFailed).Error.Code)
+	}
+	assert.LessOrEqual(t, gjson.Get(corral("runs", "--json").exits(t, 0), "#").Int(), int64(3), "two, and the one that ended last")
+}

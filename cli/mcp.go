@@ -90,8 +90,5 @@ func (a *app) tools(h *host, opts *mcpOptions, parent engine.Parent) tool.Config
 	if !cfg.DetectDialect && opts.dialect != engine.ClaudeCode {
 		cfg.Workflows = nil
 	}
-	if h.store == nil { // so that the tools offer nothing that needs one
-		cfg.Runner.Runs = nil
-	}
 	return cfg
 }

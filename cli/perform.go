@@ -21,7 +21,7 @@ func (a *app) perform(h *host, opts *loopOptions, inputs []string, req runs.Requ
 	}
 	req.Parent = cmp.Or(req.Parent, engine.Parent{ID: commandLine, Dir: h.dir})
 	a.runConfig(h, opts, req.Parent).Prepare(&req)
-	req.ResumeFrom, req.NoContent, req.Nested = opts.resume, opts.keepsNoContent(), nested()
+	req.ResumeFrom, req.Nested = opts.resume, nested()
 	events, err := a.openEventLog(opts.events, append(inputs, h.file.Path))
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"path/filepath"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -16,29 +17,34 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/engine/journal"
+	"github.com/corral-run/corral/runs"
+	"github.com/corral-run/corral/runs/sqlite"
 	"github.com/corral-run/corral/tool"
-	"github.com/corral-run/corral/tool/audit"
 	"github.com/corral-run/corral/tool/mcpserver"
 )
 
 const token = "a-token-for-the-soak"
 
-// remote is a tenant of the MCP server, on loopback, with its records and journals on.
+// remote is a tenant of the MCP server, on loopback, whose runs are stored.
 type remote struct {
 	url       string
 	transport http.Transport
 }
 
 func serve(t *testing.T, eng *engine.Engine) *remote {
+	store, err := sqlite.Open(filepath.Join(t.TempDir(), "runs.db"))
+	require.NoError(t, err)
+	quiet := slog.New(slog.DiscardHandler)
+	manager := runs.New(eng, runs.Config{Store: store, Logger: quiet})
+	t.Cleanup(func() {
+		manager.Close()
+		assert.NoError(t, store.Close())
+	})
 	server, err := mcpserver.NewHTTP(mcpserver.HTTPConfig{Tenants: []mcpserver.Tenant{{
 		Tokens: []string{token},
 		Tools: tool.Config{
 			Parent: engine.Parent{ID: "soak", Tenant: "remote"},
-			Runner: tool.Runner{
-				Engine: eng, Logger: slog.New(slog.DiscardHandler),
-				Audit: audit.NewStore(t.TempDir()), Journals: journal.NewStore(t.TempDir(), journal.Options{}),
-			},
+			Runner: tool.Runner{Engine: eng, Runs: manager, Logger: quiet},
 		},
 	}}})
 	require.NoError(t, err)
