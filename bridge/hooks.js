@@ -398,10 +398,10 @@
       if (!names) return
       const tools = create(null)
       names.forEach((name, index) => {
-        const [first, second] = name.split('.')
+        const [first, ...rest] = name.split('.')
         const call = (/** @type {unknown} */ input) => request(FUNCTION, input, index, 0)
-        if (second === undefined) tools[first] = call
-        else (tools[first] ??= create(null))[second] = call
+        if (rest.length === 0) tools[first] = call
+        else (tools[first] ??= create(null))[rest.join('.')] = call
       })
       Object.values(tools).forEach(freeze)
       global.tools = freeze(tools)

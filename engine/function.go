@@ -19,7 +19,8 @@ import (
 // A Function is something of the host's that a script calls as tools.NAME(input).
 // [Func] makes one from a typed Go function.
 type Function struct {
-	// Name is NAME or GROUP.NAME, each part a JavaScript identifier in ASCII.
+	// Name is NAME or GROUP.NAME, in ASCII letters, digits and _ $ - /. A script
+	// puts a part that is no identifier in brackets, as in tools.tracker['new-issue'].
 	Name        string
 	Description string
 	// InputSchema, if set, is a JSON Schema that the input must fit before Run sees
@@ -78,7 +79,7 @@ func schemaOf[T any](function string) json.RawMessage {
 }
 
 var functionName = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[A-Za-z_$][\w$]{0,99}(\.[A-Za-z_$][\w$]{0,99})?$`)
+	return regexp.MustCompile(`^[A-Za-z_$][\w$/-]{0,127}(\.[\w$./-]{1,128})?$`)
 })
 
 // combine checks lists of functions, and joins them. One in a later list takes

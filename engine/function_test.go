@@ -92,7 +92,7 @@ func TestFunctionsOfTheEngineATenantAndARequest(t *testing.T) {
 	requireValue(t, "[2,3]", h.start(engine.Request{Script: script, Parent: engine.Parent{Tenant: "acme"}, Functions: giving("all", "3")}).finish())
 	requireFault(t, h.run("try { await agent('a') } catch {}").Err, engine.ErrAgentStart, "no agents here")
 
-	for _, bad := range [][]engine.Function{giving("a-b", ""), giving("a.b.c", ""), giving("all.x", ""), {{Name: "a"}}, append(giving("a", ""), giving("a", "")...)} {
+	for _, bad := range [][]engine.Function{giving("a b", ""), giving("a.", ""), giving("all.x", ""), {{Name: "a"}}, append(giving("a", ""), giving("a", "")...)} {
 		_, err := h.tryStart(t.Context(), engine.Request{Script: script, Functions: bad})
 		requireFault(t, err, engine.ErrInvalidArgument)
 	}
