@@ -38,6 +38,9 @@ type File struct {
 	Ralph           Ralph               `toml:"ralph"`
 	Providers       map[string]Provider `toml:"providers"`
 
+	Tools      map[string]Tool      `toml:"tools"`
+	MCPServers map[string]MCPServer `toml:"mcp_servers"`
+
 	Quota       Quota             `toml:"quota"`
 	TenantQuota Quota             `toml:"tenant_quota"`
 	HTTP        HTTP              `toml:"http"`
@@ -105,6 +108,8 @@ func parse(text []byte, path string) (*File, error) {
 	return f, errors.Join(
 		settleAll("providers", f.Providers, base, (*Provider).settle),
 		f.checkDefaultProvider(),
+		settleAll("tools", f.Tools, base, (*Tool).settle),
+		settleAll("mcp_servers", f.MCPServers, base, (*MCPServer).settle),
 		settleAll("tenants", f.Tenants, base, (*Tenant).settle),
 		checkVariable("http.metrics_token_env", f.HTTP.MetricsTokenEnv))
 }

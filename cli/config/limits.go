@@ -11,6 +11,7 @@ type Limits struct {
 	Concurrency  Count    `toml:"concurrency"`
 	MaxAgents    Count    `toml:"max_agents"`
 	MaxCalls     Count    `toml:"max_calls"`
+	MaxFunctions Count    `toml:"max_functions"`
 	MaxItems     Count    `toml:"max_items"`
 	CPU          Duration `toml:"cpu"`
 	CPUStretch   Duration `toml:"cpu_stretch"`
@@ -29,11 +30,12 @@ type Limits struct {
 // Or returns l with what it leaves unset taken from other.
 func (l Limits) Or(other Limits) Limits {
 	return Limits{
-		Concurrency: cmp.Or(l.Concurrency, other.Concurrency),
-		MaxAgents:   cmp.Or(l.MaxAgents, other.MaxAgents),
-		MaxCalls:    cmp.Or(l.MaxCalls, other.MaxCalls),
-		MaxItems:    cmp.Or(l.MaxItems, other.MaxItems),
-		CPU:         cmp.Or(l.CPU, other.CPU),
+		Concurrency:  cmp.Or(l.Concurrency, other.Concurrency),
+		MaxAgents:    cmp.Or(l.MaxAgents, other.MaxAgents),
+		MaxCalls:     cmp.Or(l.MaxCalls, other.MaxCalls),
+		MaxFunctions: cmp.Or(l.MaxFunctions, other.MaxFunctions),
+		MaxItems:     cmp.Or(l.MaxItems, other.MaxItems),
+		CPU:          cmp.Or(l.CPU, other.CPU),
 		// Whoever grants a time means the script to be able to use it.
 		CPUStretch:   cmp.Or(l.CPUStretch, l.CPU, other.CPUStretch, other.CPU),
 		Memory:       cmp.Or(l.Memory, other.Memory),
@@ -55,6 +57,7 @@ func (l Limits) Engine() engine.Limits {
 		MaxConcurrent: l.Concurrency.Int(),
 		MaxAgents:     l.MaxAgents.Int(),
 		MaxCalls:      l.MaxCalls.Int(),
+		MaxFunctions:  l.MaxFunctions.Int(),
 		MaxItems:      l.MaxItems.Int(),
 		CPUTime:       l.CPU.Duration(),
 		CPUStretch:    cmp.Or(l.CPUStretch, l.CPU).Duration(),

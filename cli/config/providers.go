@@ -85,6 +85,11 @@ func (f *File) KeyVariables() []string {
 			names = append(names, p.APIKeyEnv)
 		}
 	}
+	for _, s := range f.MCPServers {
+		if s.TokenEnv != "" {
+			names = append(names, s.TokenEnv)
+		}
+	}
 	return names
 }
 
