@@ -15,6 +15,8 @@ interface AgentOptions {
   isolation?: 'worktree'
   /** The Claude Code dialect only. */
   disallowedTools?: string[]
+  /** The Claude Code dialect only. */
+  bashCommandClamp?: string[]
 }
 
 /** Gives the agent's text or structured value, or null if it failed. */
@@ -31,3 +33,11 @@ declare const args: any
 declare const budget: { total: number | null; spent(): number; remaining(): number }
 /** The Claude Code dialect only. */
 declare function workflow(name: string | { scriptPath: string }, args?: unknown): Promise<any>
+/** The Claude Code dialect only. */
+declare function setTimeout(callback: (...args: any[]) => unknown, milliseconds?: number, ...args: unknown[]): number
+/** The Claude Code dialect only. */
+declare function clearTimeout(id: number | undefined): void
+
+/** Where a person can be asked. Gives text, a value that fits the schema, or null after the timeout, in milliseconds. */
+declare function ask(text: string, options?: { schema?: object; timeout?: number }): Promise<any>
+// `corral tools` prints the declaration of `tools`, which has the host's functions.
