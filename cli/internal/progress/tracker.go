@@ -71,9 +71,6 @@ func (t *Tracker) Entry(e engine.Entry) {
 	}
 }
 
-// Event is [Tracker.Entry] for an event.
-func (t *Tracker) Event(e engine.Event) { t.Entry(engine.Entry{Event: e}) }
-
 // print gives an event its line. The live view makes some of them needless.
 func (t *Tracker) print(e engine.Event) {
 	plain := t.console.terminal == nil
