@@ -57,6 +57,8 @@ func BenchmarkDurableCalls(b *testing.B) {
 	for _, atOnce := range []int{1, 32} {
 		b.Run(fmt.Sprint("runs=", atOnce), func(b *testing.B) {
 			m := manage(b, runs.Config{Store: open(b, newPath(b))}, echo)
+			_, err := m.Run(b.Context(), request("warm", "return 1"))
+			require.NoError(b, err)
 			for b.Loop() {
 				var all sync.WaitGroup
 				for range atOnce {

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"io/fs"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -71,6 +72,7 @@ func (c *committer) await(w *write) error {
 		return w.err
 	}
 
+	runtime.Gosched() // a commit is dear, so let the runs that are about to write join this one
 	c.mu.Lock()
 	batch := c.queue
 	c.queue = nil

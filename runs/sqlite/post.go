@@ -35,6 +35,7 @@ func (s *Store) Posted(ctx context.Context) (keys []runs.Key, err error) {
 		return nil, err
 	}
 	err = s.commit.do(func(s session) (refusal, err error) {
+		keys = nil // from a try that was undone
 		err = s.each(`SELECT tenant, id`+taken+` AND owner IS NOT NULL`, own, func(rows *sql.Rows) error {
 			keys = append(keys, runs.Key{})
 			return rows.Scan(&keys[len(keys)-1].Tenant, &keys[len(keys)-1].ID)
@@ -44,5 +45,8 @@ func (s *Store) Posted(ctx context.Context) (keys []runs.Key, err error) {
 		}
 		return nil, err
 	})
-	return keys, err
+	if err != nil {
+		return nil, err
+	}
+	return keys, nil
 }

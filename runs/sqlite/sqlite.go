@@ -62,7 +62,7 @@ func Open(path string) (*Store, error) {
 		return nil, err
 	}
 	settings := url.Values{"_txlock": {"immediate"}, "_pragma": {
-		waitForLocks(lockPatience), "synchronous(normal)", "journal_size_limit(33554432)",
+		waitForLocks(lockPatience), "synchronous(normal)", "wal_autocheckpoint(4000)", "journal_size_limit(33554432)",
 		"secure_delete(on)", "temp_store(memory)", // which leave no copy of what is deleted
 	}}
 	db, err := sql.Open("sqlite", address(path, settings))

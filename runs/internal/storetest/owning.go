@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/runs"
 )
 
@@ -132,6 +133,34 @@ func signals(s suite) {
 	assert.Equal(s, []runs.Key{run.Key}, signalled(other))
 	other.leave(run, runs.Cancelled)
 	assert.Empty(s, signalled(other))
+}
+
+func replies(s suite) {
+	other := s.another()
+	post := func(key runs.Key, seq int) bool {
+		posted, err := other.store.Post(s.Context(), key, runs.Row{Type: engine.EntryReply, Seq: seq, Content: []byte("c"), Data: []byte("yes")})
+		require.NoError(s, err)
+		return posted
+	}
+	told := func(owner suite) []runs.Key {
+		keys, err := owner.store.Posted(s.Context())
+		require.NoError(s, err)
+		return keys
+	}
+	run := s.create(Record("t", "r", runs.Waiting), Answer("1")...)
+	assert.False(s, post(run.Key, 1), "that call has ended")
+	assert.False(s, post(runs.Key{Tenant: "u", ID: "r"}, 2))
+	assert.True(s, post(run.Key, 2))
+	assert.False(s, post(run.Key, 2))
+	assert.Empty(s, told(other))
+	assert.Equal(s, []runs.Key{run.Key}, told(s))
+	assert.Empty(s, told(s))
+
+	s.leave(run, runs.Interrupted)
+	assert.True(s, post(run.Key, 3))
+	assert.Empty(s, told(s))
+	assert.Len(s, s.rows(run.Key, runs.RowFilter{Types: []engine.EventType{engine.EntryReply}}), 2)
+	assert.False(s, post(s.create(Record("t", "ended", runs.Completed)).Key, 1))
 }
 
 func overlap(s suite) {
