@@ -2,7 +2,7 @@
 // descriptors, processes and threads.
 //
 // Running out of those fails whoever asks next, which may be another tenant's
-// journal, and Go aborts if it cannot make a thread. So the limits are divided
+// agent, and Go aborts if it cannot make a thread. So the limits are divided
 // beforehand into a [Budget], and whatever comes in numbers waits for its turn.
 package capacity
 
@@ -15,8 +15,6 @@ const (
 	// agentDescriptors covers a command (three pipes and two handles on the
 	// process), or a directory, a socket and a command that takes no input.
 	agentDescriptors = 6
-	// runDescriptors covers a journal, and the audit record while it is written.
-	runDescriptors = 2
 	// ownDescriptors are left for what is opened once, or for a moment.
 	ownDescriptors = 16
 	// ownThreads are left for Go's runtime, besides one for each core.
@@ -29,7 +27,6 @@ const (
 type Budget struct {
 	Agents   int // that hold descriptors
 	Commands int
-	Runs     int // of a server
 	// A server's connections: those that serve a token's holder, those that such
 	// a holder keeps open for later, and those that have shown no token.
 	BusyConnections, IdleConnections, UnknownConnections int
@@ -37,14 +34,13 @@ type Budget struct {
 
 // divide makes the budget of a process that has room for so many more
 // descriptors, and processes or threads. Each part is at least two, so that one
-// tenant can never hold all of it.
+// tenant can never hold all of it. Two sixteenths of the descriptors are left for the store.
 func divide(descriptors, tasks int) Budget {
 	sixteenths := func(n, each, most int) int {
 		return max(2, min((descriptors-ownDescriptors)*n/16/each, most))
 	}
 	return Budget{
 		Agents:             sixteenths(7, agentDescriptors, unlimited),
-		Runs:               sixteenths(2, runDescriptors, unlimited),
 		BusyConnections:    sixteenths(4, 1, unlimited),
 		IdleConnections:    sixteenths(1, 1, 1024),
 		UnknownConnections: sixteenths(2, 1, 1024),

@@ -16,11 +16,11 @@ func TestTheBudgetFitsTheLimits(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		descriptors, tasks := rapid.IntRange(56, unlimited).Draw(t, "descriptors"), rapid.IntRange(64, unlimited).Draw(t, "tasks")
 		b := divide(descriptors, tasks+runtime.GOMAXPROCS(0))
-		planned := b.Agents*agentDescriptors + b.Runs*runDescriptors + b.BusyConnections + b.IdleConnections + b.UnknownConnections
+		planned := b.Agents*agentDescriptors + b.BusyConnections + b.IdleConnections + b.UnknownConnections
 		assert.LessOrEqual(t, planned+ownDescriptors, descriptors)
 		assert.LessOrEqual(t, b.Commands*commandTasks+ownThreads, tasks)
 	})
-	assert.Equal(t, Budget{2, 2, 2, 2, 2, 2}, divide(-5, -5))
+	assert.Equal(t, Budget{2, 2, 2, 2, 2}, divide(-5, -5))
 }
 
 func TestThreadsAreStocked(t *testing.T) {
