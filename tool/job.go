@@ -88,7 +88,13 @@ func (j *job) goOn(ctx context.Context, toolName string) (Result, error) {
 	if startedBy != toolName {
 		return Result{}, engine.Errorf(engine.ErrInvalidArgument, "resume run %q with the %s tool, which started it", rec.RunID, startedBy)
 	}
-	return j.play(ctx, req)
+	res, err := j.play(ctx, req)
+	if errors.Is(err, runs.ErrInUse) && rec.State == runs.Interrupted { // someone else may have recovered it just now
+		if rec, findErr := j.cfg.find(ctx, rec.RunID); findErr == nil && rec.State.Live() {
+			return j.join(ctx, rec)
+		}
+	}
+	return res, err
 }
 
 // join answers for a run that is live already. It is not this call's to cancel.

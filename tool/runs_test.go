@@ -172,6 +172,15 @@ func TestAModelSeesOnlyItsOwnTenantAndDirectory(t *testing.T) {
 	assert.Equal(t, `"wait"`, value(t, about(t, h.Config, "wait", live)))
 }
 
+func TestARunWithNoDirectoryResumesOnlyWithItsScript(t *testing.T) {
+	cfg := tooltest.New(t).Config // as are the runs that an earlier version stored
+	first := workflow(t, cfg, input("return agent('x')"))
+	cfg.Parent.Dir = "/one"
+	assert.Contains(t, workflow(t, cfg, only(resumeFrom(first))).Text, "there is no run")
+	assert.Contains(t, about(t, cfg, "read", first.Run.RunID).Text, "there is no run")
+	assert.Equal(t, `"x"`, value(t, workflow(t, cfg, input("return agent('x')", resumeFrom(first)))))
+}
+
 func TestTheListComesInPages(t *testing.T) {
 	h := tooltest.New(t)
 	other := h.Config

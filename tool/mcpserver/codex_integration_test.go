@@ -60,6 +60,7 @@ func TestCodexSetupOfTheDocs(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			caller := pt.Serve(t, "/v1/responses",
 				modelSends(`{"type":"function_call","call_id":"c","namespace":"mcp__corral","name":"workflow","arguments":%q}`, tooltest.Input("return agent('work')")),
+				modelSends(`{"type":"function_call","call_id":"d","namespace":"mcp__corral","name":"runs","arguments":%q}`, `{"action":"list"}`),
 				modelSays("done"))
 			agent := pt.Serve(t, "/v1/responses",
 				modelSends(`{"type":"function_call","call_id":"c","name":"exec_command","arguments":%q}`, `{"cmd":"cat a.txt; touch b.txt"}`),
@@ -77,6 +78,7 @@ func TestCodexSetupOfTheDocs(t *testing.T) {
 			told := caller.Last().Get(`input.#(type=="function_call_output").output`).String()
 			if c.runs {
 				require.Contains(t, told, "the agent's answer", "%s", out)
+				assert.Contains(t, caller.Last().Get(`input.#(type=="function_call_output")#|1.output`).String(), "completed", "runs needs no more approval than workflow")
 				assert.Contains(t, agent.Last().Raw, "plain words")
 				assert.Equal(t, "Bearer "+pt.Key, agent.Last().Header.Get("Authorization"))
 			} else {
