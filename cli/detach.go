@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -64,7 +65,7 @@ func (a *app) detach() error {
 		return fmt.Errorf("--detach: %w", err)
 	}
 	cmd := exec.Command(self, a.args...)
-	cmd.Env, cmd.Stdin, cmd.SysProcAttr = append(firstEnvironment, detachedVariable+"=1"), a.stdin, ownSession()
+	cmd.Env, cmd.Stdin, cmd.SysProcAttr = slices.Concat(firstEnvironment, []string{detachedVariable + "=1"}), a.stdin, ownSession()
 	stdout, outErr := cmd.StdoutPipe()
 	stderr, errErr := cmd.StderrPipe()
 	if err = cmp.Or(outErr, errErr); err == nil {

@@ -3,9 +3,11 @@
 package soak
 
 import (
+	"bufio"
 	"encoding/json"
 	"flag"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -147,6 +149,24 @@ func (v victim) started() map[string]int {
 	return counts
 }
 
+// attempt runs a command, and kills it at a random time unless it is spared.
+func (v victim) attempt(cmd *exec.Cmd, random *rand.Rand, spared bool) {
+	stderr, err := cmd.StderrPipe()
+	require.NoError(v, err)
+	require.NoError(v, cmd.Start())
+	said := bufio.NewReader(stderr)
+	// Most kills wait for the run's id. On a slow machine they would otherwise all come before it.
+	if random.IntN(5) > 0 {
+		_, _ = said.Peek(1)
+	}
+	if !spared {
+		defer time.AfterFunc(time.Duration(random.IntN(100_000))*time.Microsecond, func() { _ = cmd.Process.Kill() }).Stop()
+	}
+	text, _ := io.ReadAll(said)
+	_ = cmd.Wait()
+	require.Contains(v, []int{0, -1}, cmd.ProcessState.ExitCode(), "%s", text)
+}
+
 // survive kills a run until it has ended, and returns it and how many kills interrupted it.
 func (v victim) survive(random *rand.Rand) (run shownRun, killed int) {
 	recorded := map[string]int{} // how often an agent had been started when its outcome was first seen
@@ -155,18 +175,8 @@ func (v victim) survive(random *rand.Rand) (run shownRun, killed int) {
 		if run.RunID == "" {
 			cmd = v.command("run", "script.js", "--exec", loggingAgent, "--concurrency", "4", "--allow-failures")
 		}
-		var said strings.Builder
-		cmd.Stderr = &said
-		require.NoError(v, cmd.Start())
 		// A run that is killed five times with no progress is given up, so it is spared before that.
-		kill := time.AfterFunc(time.Duration(random.IntN(150_000))*time.Microsecond, func() { _ = cmd.Process.Kill() })
-		if fruitless == 3 {
-			kill.Stop()
-		}
-		_ = cmd.Wait()
-		kill.Stop()
-		require.Contains(v, []int{0, -1}, cmd.ProcessState.ExitCode(), said.String())
-
+		v.attempt(cmd, random, fruitless == 3)
 		if run, fruitless = v.latest(), fruitless+1; run.State == runs.Interrupted {
 			killed++
 		}
@@ -187,7 +197,7 @@ func (v victim) survive(random *rand.Rand) (run shownRun, killed int) {
 func TestTheCommandSurvivesKills(t *testing.T) {
 	home := t.TempDir()
 	binary := filepath.Join(home, "corral")
-	out, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "../../cmd/corral").CombinedOutput()
+	out, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", binary, "../../cmd/corral").CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	// The guest is compiled once, which takes longer than any kill waits.
 	warm := victim{t, binary, home, t.TempDir()}.command("run", "-", "--dry-run")
