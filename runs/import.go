@@ -31,7 +31,7 @@ func Import(ctx context.Context, store Store, journalsDir, recordsDir string) (n
 	if !im.survey() {
 		return im.notes, nil
 	}
-	for _, folder := range []legacy.Folder{im.journals, im.records} {
+	for _, folder := range slices.CompactFunc([]legacy.Folder{im.journals, im.records}, legacy.Folder.SameAs) { // a host may have used one for both
 		defer folder.Sweep()
 		unlock, err := folder.Lock(ctx)
 		if err != nil {
@@ -63,7 +63,7 @@ func (im *importer) survey() bool {
 	// The records are first, so that a run that gets its first answer meanwhile is seen to have changed.
 	records, recordFaults := im.records.List(legacy.RecordsExt)
 	journals, faults := im.journals.List(legacy.JournalExt, legacy.PointerExt)
-	im.files, im.notes = append(journals, records...), nil
+	im.files, im.notes = slices.Concat(journals, records), nil
 	for _, fault := range append(faults, recordFaults...) {
 		im.notes = append(im.notes, fmt.Sprintf("cannot look for the runs of an earlier version: %v", fault))
 	}

@@ -185,6 +185,17 @@ func TestImportBringsAllOverAndLeavesNothing(t *testing.T) {
 	assert.Empty(t, notes)
 }
 
+func TestImportTakesOneFolderForBoth(t *testing.T) {
+	u, both := newUpgrade(t), t.TempDir()
+	for _, folder := range []string{"journals", "runs"} {
+		require.NoError(t, os.CopyFS(both, os.DirFS("testdata/legacy/"+folder)))
+	}
+	notes, err := runs.Import(t.Context(), u.store, both, both+"/")
+	require.NoError(t, err)
+	assert.Empty(t, notes)
+	u.requireWhole()
+}
+
 func TestImportedWorkflowsResume(t *testing.T) {
 	u := newUpgrade(t)
 	u.migrate()

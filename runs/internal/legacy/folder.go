@@ -25,6 +25,13 @@ const (
 // A Folder has journals and pointers, or audit records, in a folder for each tenant. "" is none.
 type Folder string
 
+// SameAs reports whether two folders are one, however their paths are spelled.
+func (f Folder) SameAs(other Folder) bool {
+	a, _ := os.Stat(string(f))
+	b, _ := os.Stat(string(other))
+	return os.SameFile(a, b)
+}
+
 // tenantOf returns the start of the hash that a tenant's folder is named by. That has 20
 // bytes for journals, and 16 for records.
 func tenantOf(name string) (hash string, ok bool) {
