@@ -22,7 +22,7 @@ const maxDepth = 2
 // agents is the chosen source, with the settings that it was made from.
 type agents struct {
 	*settings
-	flag        string // that chose it, such as --exec
+	flag        string // that chose it, such as --exec, or "" if there is none
 	provider    engine.Provider
 	permissions provider.Permissions
 	rehearsal   *dryrun.Provider // set for --dry-run
@@ -40,7 +40,7 @@ func (a *app) openAgents(opts *options) (*agents, error) {
 		return nil, err
 	}
 	h := &agents{settings: s}
-	if h.flag, err = opts.chosenSource(s.file); err != nil {
+	if h.flag, err = opts.chosenSource(s.file, opts.mayLackAgents && s.hasFunctions()); err != nil {
 		return nil, err
 	}
 	if h.dir, err = os.Getwd(); err != nil {
@@ -54,6 +54,8 @@ func (a *app) openAgents(opts *options) (*agents, error) {
 	case opts.dryRun:
 		h.rehearsal = dryrun.New()
 		h.provider = h.rehearsal
+	case h.flag == "":
+		return h, nil
 	case opts.exec != "" || opts.provider != "":
 		h.provider, err = s.localProvider(opts)
 	default:
@@ -68,8 +70,8 @@ func (a *app) openAgents(opts *options) (*agents, error) {
 
 // chosenSource requires exactly one source, and no flag that it would ignore.
 // Without any, it is the file's default provider. A dry run may name the
-// provider that it stands in for.
-func (o *options) chosenSource(file *config.File) (flag string, err error) {
+// provider that it stands in for. An optional source may be absent, which gives no flag.
+func (o *options) chosenSource(file *config.File, optional bool) (flag string, err error) {
 	type choice struct {
 		flag, operand, help string
 		chosen              bool
@@ -106,6 +108,8 @@ func (o *options) chosenSource(file *config.File) (flag string, err error) {
 	case len(chosen) == 0 && file.DefaultProvider != "":
 		o.provider = file.DefaultProvider
 		return "--provider", inapplicable
+	case len(chosen) == 0 && optional:
+		return "", cmp.Or(inapplicable, o.refuseAny("goes only with --provider", providerFlags...))
 	case len(chosen) == 0:
 		return "", errors.New(menu + "\nor set default_provider in the configuration file")
 	case len(chosen) > 1:

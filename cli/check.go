@@ -46,7 +46,9 @@ func (a *app) check(operands []string, opts *runOptions) error {
 	if err != nil {
 		return err
 	}
-	req := engine.Request{Parent: engine.Parent{ID: commandLine}}
+	set := s.openFunctions()
+	defer set.Close()
+	req := engine.Request{Parent: engine.Parent{ID: commandLine}, Ask: true}
 	if req.Parent.Dir, err = os.Getwd(); err != nil {
 		return err
 	}
@@ -69,7 +71,8 @@ func (a *app) check(operands []string, opts *runOptions) error {
 		}
 		var notes []string
 		if err == nil && opts.provider != "" {
-			req.Meta, req.Script, req.Dialect = w.Meta, w.Script, w.Dialect
+			a.describeFunctions(set, req.Parent.Dir, namedIn(w.Script))
+			req.Meta, req.Script, req.Dialect, req.Functions = w.Meta, w.Script, w.Dialect, set.Functions()
 			notes, err = a.preflight(s, &opts.options, req)
 		}
 		if a.ctx.Err() != nil {

@@ -130,7 +130,8 @@ Exit status: 0 completed, 1 failed, 2 refused or misused, 3 Ralph blocked, stall
 			return errors.New("give a command")
 		},
 	}
-	root.AddCommand(a.runCommand(), a.checkCommand(), a.ralphCommand(), a.waitCommand(), a.cancelCommand(), a.resumeCommand(), a.runsCommand(), a.mcpCommand())
+	root.AddCommand(a.runCommand(), a.checkCommand(), a.ralphCommand(), a.waitCommand(), a.cancelCommand(), a.resumeCommand(), a.answerCommand(),
+		a.runsCommand(), a.toolsCommand(), a.mcpCommand())
 	if a.ext.Worker != nil {
 		root.AddCommand(a.workerCommand())
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/corral-run/corral/cli/config"
+	"github.com/corral-run/corral/cli/internal/functions"
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/process"
 	"github.com/corral-run/corral/ralph"
@@ -21,10 +22,11 @@ import (
 // A host is all that it takes to start runs.
 type host struct {
 	*agents
-	logger *slog.Logger
-	engine *engine.Engine
-	store  *sqlite.Store // nil if the runs cannot be recorded
-	runs   *runs.Manager
+	logger    *slog.Logger
+	engine    *engine.Engine
+	store     *sqlite.Store // nil if the runs cannot be recorded
+	runs      *runs.Manager
+	functions *functions.Set
 	// takeUp is [runs.Config.Prepare]. Only the HTTP server has one.
 	takeUp func(*runs.Request) bool
 }
@@ -43,6 +45,7 @@ func (a *app) newEngine(cfg engine.Config) (*engine.Engine, error) {
 
 // openSingleHost opens the host for one run, of a loop or else of a script.
 func (a *app) openSingleHost(opts *loopOptions, isLoop bool) (*host, error) {
+	opts.mayLackAgents = !isLoop
 	return a.openHost(opts, func(s *settings) engine.Config {
 		cfg := s.singleRunEngine()
 		if isLoop || opts.detach {
@@ -77,9 +80,14 @@ func (a *app) openHost(opts *loopOptions, configure func(*settings) engine.Confi
 	if err != nil {
 		return nil, err
 	}
-	h := &host{agents: agents, logger: a.logger}
+	h := &host{agents: agents, logger: a.logger, functions: agents.openFunctions()}
 	cfg := configure(h.settings)
-	cfg.Providers = map[string]engine.Provider{h.flag: h.provider}
+	if h.provider != nil {
+		cfg.Providers = map[string]engine.Provider{h.flag: h.provider}
+	}
+	if opts.mayLackAgents && h.hasFunctions() { // they are described only once the script is known
+		cfg.TenantFunctions = func(string) []engine.Function { return h.functions.Functions() }
+	}
 	// Each takes some milliseconds, which is most of a short run.
 	var opening sync.WaitGroup
 	var storeErr error
@@ -122,7 +130,7 @@ func (a *app) runConfig(h *host, opts *loopOptions, parent engine.Parent) tool.C
 	cfg := tool.Config{
 		Runner: tool.Runner{Engine: h.engine, Runs: h.runs, Logger: a.logger},
 		Parent: parent, Host: a.launch(h, &opts.options), NoContent: opts.keepsNoContent() || h.store == nil,
-		Limits: own.Engine(), Workflows: opts.workflows(parent.Dir),
+		Limits: own.Engine(), Workflows: opts.workflows(parent.Dir), Ask: true,
 		TokenBudget: lower(own.Budget.Int64(), h.limits.Budget.Int64()),
 		Timeout:     lower(own.Timeout.Duration(), h.limits.Timeout.Duration()),
 		Ralph:       opts.loop(h.settings, lower(own.MaxAgents.Int(), most.MaxAgents)),
@@ -146,6 +154,7 @@ func (h *host) close() {
 	if h.engine != nil {
 		h.engine.Close()
 	}
+	h.functions.Close()
 	if h.store != nil {
 		if err := h.store.Close(); err != nil {
 			h.logger.Warn("cannot close the store", "error", err)

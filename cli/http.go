@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -24,6 +25,8 @@ func (a *app) serveHTTP(h *host, opts *mcpOptions, common mcpserver.Options) err
 		return err
 	}
 	h.hideTokens()
+	// All tenants are taught what the servers say here, so this is no tenant's directory.
+	a.describeFunctions(h.functions, filepath.Dir(h.file.Path), everyServer)
 	server, err := mcpserver.NewHTTP(cfg)
 	if err != nil {
 		return err

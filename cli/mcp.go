@@ -49,6 +49,7 @@ func (a *app) serveMCP(opts *mcpOptions) error {
 	if opts.address == "" {
 		opts.personally("")
 	}
+	opts.mayLackAgents = true
 	h, err := a.openHost(&opts.loopOptions, (*settings).sharedEngine)
 	if err != nil {
 		return err
@@ -57,10 +58,11 @@ func (a *app) serveMCP(opts *mcpOptions) error {
 	if h.rehearsal != nil {
 		a.console.Printf("%s", dryRunNotice)
 	}
-	server := mcpserver.Options{Version: buildVersion(), Nested: nested()}
+	server := mcpserver.Options{Version: buildVersion(), Nested: nested() || !isPerson()}
 	if opts.address != "" {
 		return a.serveHTTP(h, opts, server)
 	}
+	a.describeFunctions(h.functions, h.dir, everyServer)
 	tools := a.tools(h, opts, engine.Parent{ID: mcpClient, Dir: h.dir})
 	if err := tools.Validate(); err != nil {
 		return err
@@ -86,6 +88,9 @@ func (s *settings) sharedEngine() engine.Config {
 // tools sets up the tools for one caller.
 func (a *app) tools(h *host, opts *mcpOptions, parent engine.Parent) tool.Config {
 	cfg := a.runConfig(h, &opts.loopOptions, parent)
+	if parent.Tenant == "" { // a tenant has no use for a command line on the server
+		cfg.HowToAnswer = func(runID string) string { return h.where.command("answer", runID, "SEQ", "VALUE") }
+	}
 	cfg.Dialect, cfg.DetectDialect = opts.dialect, !opts.flags.Changed("dialect")
 	if !cfg.DetectDialect && opts.dialect != engine.ClaudeCode {
 		cfg.Workflows = nil

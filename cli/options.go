@@ -25,6 +25,8 @@ type options struct {
 	// personal is set if the agents work for this machine's user, and not for tenants or other hosts.
 	personal *provider.Personal
 	source   *Source
+	// mayLackAgents is set for scripts, which can do without agents if they have functions.
+	mayLackAgents bool
 
 	limits config.Limits
 

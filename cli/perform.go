@@ -29,12 +29,19 @@ func (a *app) perform(h *host, opts *loopOptions, inputs []string, req runs.Requ
 	if events != nil {
 		req.OnEvent = events.write
 	}
+	a.describeFunctions(h.functions, req.Parent.Dir, namedIn(req.Script))
+	notice, stopAsking := a.takeQuestions(h.runs, req.Parent.Tenant, h.where, !req.NoContent)
+	defer stopAsking()
 	if a.detached != nil {
+		if req.NoContent { // or else its questions can wait, and need nobody's attention
+			req.OnEntry = notice
+		}
 		defer events.close()
 		return a.performDetached(h, req)
 	}
 	var notes []string
 	if h.rehearsal != nil {
+		req.Functions = h.functions.Functions() // for the rehearsals that have engines of their own
 		notes = supplyArgs(a.ctx, &req.Request)
 	}
 	unwatched := req.Request
@@ -48,8 +55,10 @@ func (a *app) perform(h *host, opts *loopOptions, inputs []string, req runs.Requ
 			}
 		}
 		tracker.Entry(e)
+		notice(e)
 	}
 	fin, err := h.runs.Run(a.ctx, req)
+	stopAsking()
 	tracker.Stop()
 	notes = append(notes, events.close()...)
 	if err != nil {
@@ -60,6 +69,9 @@ func (a *app) perform(h *host, opts *loopOptions, inputs []string, req runs.Requ
 	}
 	if h.standsFor != nil && req.Loop == nil {
 		notes = append(notes, otherRefusals(a.ctx, unwatched, h.standsFor, fin.Err)...)
+	}
+	if h.provider == nil && errors.Is(fin.Err, engine.ErrProviderUnusable) {
+		notes = append(notes, "the script needs agents: give --provider, --exec or --dry-run, or set default_provider in the configuration file")
 	}
 	fin.Notes = append(fin.Notes, notes...)
 

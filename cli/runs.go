@@ -112,6 +112,8 @@ func describeState(run runs.Summary) string {
 		return fmt.Sprintf("%s (%s)", run.State, string(run.Code))
 	case run.Status != "" && run.Status != string(ralph.Complete):
 		return fmt.Sprintf("%s (%s)", run.State, run.Status)
+	case run.OpenQuestions > 0:
+		return fmt.Sprintf("%s (%s)", run.State, progress.Count(run.OpenQuestions, "question"))
 	case !run.Until.IsZero():
 		return fmt.Sprintf("%s until %s", run.State, clock(run.Until))
 	}

@@ -24,8 +24,9 @@ func (a *app) showRun(r *records, tenant, id string) error {
 	if err != nil {
 		return err
 	}
+	open, _ := r.Questions(a.ctx, tenant, run.RunID) // a run with no journal shows none
 	if a.json {
-		return a.printJSON(runJSON(run))
+		return a.printJSON(runJSON(run, open))
 	}
 	t := newTable()
 	t.row("run", run.RunID)
@@ -53,7 +54,11 @@ func (a *app) showRun(r *records, tenant, id string) error {
 	if len(run.Calls) > 0 && run.Resumable {
 		defer a.console.Printf("To see all of one call: %s", r.where.command("runs", run.RunID, "SEQ"))
 	}
-	return a.print(append(t.text(), listCalls(run.Calls)...))
+	text := append(t.text(), listCalls(run.Calls)...)
+	for _, q := range open {
+		text = fmt.Appendf(text, "\n%s\n%s\n", describeQuestion(q), progress.Clean(r.where.howToAnswer(run.RunID, q)))
+	}
+	return a.print(text)
 }
 
 // listCalls gives each call a row of a table, and a few lines beneath that.
@@ -166,13 +171,14 @@ func answerText(answer json.RawMessage) string {
 	return string(answer)
 }
 
-func runJSON(run *runs.Details) json.RawMessage {
+func runJSON(run *runs.Details, open []engine.Question) json.RawMessage {
 	head := struct {
 		runs.Summary
-		Usage   engine.Usage   `json:"usage"`
-		Error   *engine.Error  `json:"error"`
-		Records []audit.Record `json:"records,omitzero"`
-	}{Summary: run.Summary, Usage: run.Usage, Records: run.Records}
+		Usage     engine.Usage      `json:"usage"`
+		Error     *engine.Error     `json:"error"`
+		Records   []audit.Record    `json:"records,omitzero"`
+		Questions []engine.Question `json:"questions,omitempty"`
+	}{Questions: open, Summary: run.Summary, Usage: run.Usage, Records: run.Records}
 	var value json.RawMessage
 	if run.Result != nil {
 		head.Error, value = asEngineError(run.Result.Err), run.Result.Value

@@ -47,12 +47,15 @@ func (a *app) wait(r *records, rec runs.Record, opts *options) error {
 	a.announce(rec.RunID, rec.Name, rec.ResumedFrom)
 	var status runs.Status
 	tracker := a.console.Track()
+	notice, stopAsking := a.takeQuestions(r.Manager, opts.tenant, r.where, true)
 	fin, err := r.Follow(a.ctx, opts.tenant, rec.RunID, func(e engine.Entry) {
 		tracker.Entry(e)
+		notice(e)
 		for _, event := range status.Apply(&e) {
 			events.write(event)
 		}
 	})
+	stopAsking()
 	tracker.Stop()
 	fin.Notes = append(fin.Notes, events.close()...)
 

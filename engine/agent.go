@@ -50,11 +50,7 @@ func (c *agentCall) terms(r *Run) (t terms) {
 	var identity string
 	readOnly := r.route.declared.ReadOnly
 	err := r.contain("the provider", func() (err error) {
-		if identifier, ok := r.route.Provider.(Identifier); ok {
-			identity, err = identifier.Identify(req)
-		} else {
-			identity = digest(r.route.name, req.Provider, req.Model)
-		}
+		identity, err = r.route.identify(req)
 		if confiner, ok := r.route.Provider.(Confiner); ok && !readOnly {
 			readOnly = confiner.ReadOnly(req)
 		}
@@ -71,6 +67,13 @@ func (c *agentCall) terms(r *Run) (t terms) {
 		t.reuse = whileNothingWrites
 	}
 	return t
+}
+
+func (r *route) identify(req AgentRequest) (string, error) {
+	if identifier, ok := r.Provider.(Identifier); ok {
+		return identifier.Identify(req)
+	}
+	return digest(r.name, req.Provider, req.Model), nil
 }
 
 func (c *agentCall) describe(e *Entry) {

@@ -145,13 +145,27 @@ func (e *Engine) Limits() Limits { return e.limits }
 // Capabilities returns what the provider on a route declares. The empty route is the default.
 func (e *Engine) Capabilities(route string) (Capabilities, error) {
 	if len(e.routes) == 0 && route == "" && (len(e.functions) > 0 || e.tenantFunctions != nil) {
-		return Capabilities{}, nil
+		return Capabilities{Absent: true, ReadOnly: true}, nil
 	}
 	r, err := e.route(route)
 	if err != nil {
 		return Capabilities{}, err
 	}
 	return r.declared, nil
+}
+
+// Identity is a hash of what would answer a parent's calls that have no options. A
+// log replays only under the same one. It is empty if such calls would be refused.
+func (e *Engine) Identity(route string, parent Parent) string {
+	r, err := e.route(route)
+	if err != nil {
+		return ""
+	}
+	identity, err := r.identify(AgentRequest{Parent: parent})
+	if err != nil {
+		return ""
+	}
+	return digest(identity)
 }
 
 // Close makes the engine refuse new runs. It leaves accepted ones alone.

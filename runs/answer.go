@@ -28,17 +28,28 @@ func (m *Manager) Questions(ctx context.Context, tenant, id string) ([]engine.Qu
 	return questionsOf(open), about("show", id, err)
 }
 
-// unkept returns a run of this manager's whose questions the store does not have, or nil.
+// unkept returns a run of this manager's whose questions the store does not have,
+// or nil. The store then has all that the run's listeners have been told.
 func (m *Manager) unkept(tenant, id string) *engine.Run {
-	if a := m.attendantOf(keyOf(tenant, id)); a != nil {
-		if t := a.loaded(); t != nil && !t.rec.Resumable {
-			return t.run
-		}
+	a := m.attendantOf(keyOf(tenant, id))
+	if a == nil {
+		return nil
 	}
-	return nil
+	t := a.loaded()
+	if t == nil {
+		return nil
+	}
+	t.log.mu.Lock()
+	defer t.log.mu.Unlock()
+	if t.rec.Resumable {
+		return nil
+	}
+	return t.run
 }
 
 func (a *attendant) loaded() *attempt {
+	a.starting.Lock()
+	defer a.starting.Unlock()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.attempt

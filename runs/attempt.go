@@ -56,6 +56,8 @@ func (a *attendant) begin(ctx context.Context, req Request, p plan) (t *attempt,
 	t.log.open = func() (engine.History, error) { return t.open(context.WithoutCancel(ctx), &req, played.Meta) }
 
 	t.ctx, t.cancel = a.contextFor(ctx, req.Timeout)
+	a.starting.Lock()
+	defer a.starting.Unlock()
 	t.run, err = m.eng.Start(t.ctx, played)
 	if t.log.open = nil; err != nil {
 		t.cancel(nil)
@@ -85,7 +87,7 @@ func (t *attempt) open(ctx context.Context, req *Request, meta engine.Meta) (his
 	m, w := t.m, t.log
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	settings := req.settings(t.from)
+	settings := m.settingsOf(req, t.from)
 	settings.Struck = m.holdsKey(req.Script, string(req.Args), string(jsontext.Marshal(settings)))
 	w.struck = settings.Struck
 

@@ -21,6 +21,8 @@ type attendant struct {
 	unstorable
 	deadline int64 // in Unix nanoseconds, or 0
 
+	starting sync.Mutex // held until a new attempt is known, since its script may ask at once
+
 	mu       sync.Mutex
 	cause    error                   // why the run is to stop
 	halt     context.CancelCauseFunc // stops the attempt that is under way

@@ -61,7 +61,7 @@ func (m *Manager) planResuming(ctx context.Context, req *Request, p *plan) error
 	stored, err := m.readRequest(ctx, earlier)
 	switch {
 	case err == nil:
-		if p.difference = stored.difference(req); req.Recover && earlier.State == Interrupted && p.difference == "" && stored.Shape == req.shape() {
+		if p.difference = stored.difference(req); req.Recover && earlier.State == Interrupted && p.difference == "" && stored.Shape == m.shapeOf(req) {
 			p.how, p.rec, p.from = recovering, earlier, stored.From
 			return nil
 		}

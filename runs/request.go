@@ -62,7 +62,7 @@ type settings struct {
 	Host        json.RawMessage `json:"host,omitzero"`
 	Loop        *Loop           `json:"loop,omitzero"`
 	Ask         bool            `json:"ask,omitzero"`
-	// Shape is that of a loop, whose log replays under no other.
+	// Shape is that of a loop and its workers. Its log replays under no other.
 	Shape string `json:"shape,omitzero"`
 	// From is how far the loop had come in the runs that this one retries.
 	From ralph.Progress `json:"from,omitzero"`
@@ -82,18 +82,18 @@ func (req *Request) needs() needs {
 	return needs{req.Workflows != nil, len(req.Functions) > 0, req.Loop != nil && req.Loop.Config.Verify != nil}
 }
 
-func (req *Request) settings(from ralph.Progress) settings {
+func (m *Manager) settingsOf(req *Request, from ralph.Progress) settings {
 	return settings{
 		Dialect: req.Dialect, Route: req.Route, Limits: req.Limits, MaxAgents: req.MaxAgents, TokenBudget: req.TokenBudget,
-		Timeout: req.Timeout, Host: req.Host, Loop: req.Loop, Ask: req.Ask, Shape: req.shape(), From: from, Needs: req.needs(),
+		Timeout: req.Timeout, Host: req.Host, Loop: req.Loop, Ask: req.Ask, Shape: m.shapeOf(req), From: from, Needs: req.needs(),
 	}
 }
 
-func (req *Request) shape() string {
+func (m *Manager) shapeOf(req *Request) string {
 	if req.Loop == nil {
 		return ""
 	}
-	return req.Loop.Config.Shape(req.Loop.MaxRounds)
+	return req.Loop.Config.Shape(req.Loop.MaxRounds) + " " + m.eng.Identity(req.Route, req.Parent)
 }
 
 // entries returns the first entries of a run's log, whose meta is given.

@@ -29,7 +29,7 @@ func (c Config) capabilities() engine.Capabilities {
 func (c Config) describeWorkflow() string {
 	can, claudeCode := c.capabilities(), c.Dialect == engine.ClaudeCode
 	limits, _ := c.Runner.Engine.Limits().Lower(c.Limits) // every call reports a bad one
-	timers := ", timers"
+	functions, timers := c.functions(), ", timers"
 	if claudeCode {
 		timers = ""
 	}
@@ -47,7 +47,10 @@ func (c Config) describeWorkflow() string {
 - parallel(thunks) calls an array of functions at once, and waits for them all.
 - phase(title) groups the agents that follow; log(message) reports progress.
 - args is the args argument.
-Both pipeline and parallel keep positions. An item whose function throws becomes null, so check for null. Misusing a global or exceeding a limit fails the whole run.
+`)
+	m.addIf(len(functions) > 0, "- tools has the host's functions, declared at the end. They are far cheaper than agents, and throw if they fail.\n")
+	m.addIf(can.Absent, "There are no agents here, so do not call agent.\n")
+	m.add(`Both pipeline and parallel keep positions. An item whose function throws becomes null, so check for null. Misusing a global or exceeding a limit fails the whole run.
 There are no files, network%s or modules: agents do the work. Await every agent before returning.
 At most %d agents run at once (the rest queue), and %d in all.
 
@@ -73,6 +76,7 @@ return {notes: notes.filter(Boolean), failed: notes.filter((n) => n === null).le
 	m.addIf(claudeCode, "A stage that gives null ends its item. budget.total, budget.spent() and budget.remaining() count tokens "+
 		"(total is null and remaining is Infinity without a budget). setTimeout and clearTimeout work. ")
 	m.addIf(claudeCode && c.Workflows != nil, "workflow(name, args) runs a saved workflow, one level deep, within this run's limits. ")
+	m.addIf(c.Ask, "ask(text, {schema?, timeout?}) asks the person, and resolves to their text, to a value that fits the schema, or to null after timeout milliseconds. ")
 	m.add("The result cannot hold functions, NaN, cycles, or objects such as Map, Set and Date")
 	m.addIf(!claudeCode, ", nor undefined inside it")
 	m.add(".\n\nLimits: %d items in one pipeline or parallel; %v of computing between waits and %v in all; %s of memory; "+
@@ -80,7 +84,9 @@ return {notes: notes.filter(Boolean), failed: notes.filter((n) => n === null).le
 		limits.MaxItems, limits.CPUStretch, limits.CPUTime, size(limits.Memory),
 		size(limits.ScriptBytes), size(limits.ArgsBytes), size(limits.OutputBytes), limits.AgentTimeout)
 	m.add("The answer lists failed agents and errors thrown in items, and is cut at %d characters, so return a digest.", c.MaxResultChars)
-	c.describeRun(&m)
+	if c.describeRun(&m); len(functions) > 0 {
+		m.add("\n\n%s", Declarations(functions))
+	}
 	return m.String()
 }
 

@@ -20,6 +20,8 @@ type job struct {
 	in       *input
 	maxChars int      // of the answer's text
 	notes    []string // for the answer
+	// untilAsked ends a wait at a question even if there is nobody to ask.
+	untilAsked bool
 
 	// What the model asked of the run, besides its script or objective.
 	resumeFrom string
@@ -106,7 +108,17 @@ func (j *job) join(ctx context.Context, rec runs.Record) (Result, error) {
 	if j.background {
 		patience = 0
 	}
+	j.untilAsked = true
 	return j.await(ctx, rec, patience, j.answer)
+}
+
+// rejoin goes on with a call that was left to ask a person.
+func (j *job) rejoin(ctx context.Context) (Result, error) {
+	rec, err := j.cfg.find(ctx, j.call.Continue)
+	if err != nil {
+		return Result{}, err
+	}
+	return j.join(ctx, rec)
 }
 
 // play runs a request with the host's settings, and those that the model may choose.
@@ -122,14 +134,24 @@ func (j *job) play(ctx context.Context, req runs.Request) (Result, error) {
 		id, err := j.manager.Start(ctx, req)
 		return j.inBackground(id), j.forModel(err)
 	}
-	req.OnEvent, req.OnEntry = j.call.OnEvent, j.call.OnEntry
-	fin, err := j.manager.Run(ctx, req)
+	fin, left, err := j.run(ctx, req)
 	if err != nil {
 		return Result{}, j.forModel(err)
+	} else if left {
+		return j.look(ctx, fin.RunID, j.answer)
 	}
 	res := j.answer(fin)
 	res.Run = fin
 	return res, nil
+}
+
+func (j *job) run(ctx context.Context, req runs.Request) (fin Finished, left bool, err error) {
+	if req.Loop == nil && j.cfg.mayAsk() {
+		return j.runAsking(ctx, req)
+	}
+	req.OnEvent, req.OnEntry = j.call.OnEvent, j.call.OnEntry
+	fin, err = j.manager.Run(ctx, req)
+	return fin, false, err
 }
 
 // forModel words a manager's refusal, which may be nil.

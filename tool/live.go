@@ -2,6 +2,7 @@ package tool
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -16,17 +17,18 @@ const maxWorkingListed = 5
 
 // A liveRun is what a model is told of a run that goes on.
 type liveRun struct {
-	RunID         string       `json:"runId"`
-	State         runs.State   `json:"state"`
-	Until         time.Time    `json:"until,omitzero"`
-	Phase         string       `json:"phase,omitzero"`
-	AgentsStarted int          `json:"agentsStarted,omitzero"`
-	AgentsRunning int          `json:"agentsRunning,omitzero"`
-	AgentsEnded   int          `json:"agentsEnded,omitzero"`
-	AgentsFailed  int          `json:"agentsFailed,omitzero"`
-	Working       []string     `json:"working,omitzero"`
-	Usage         engine.Usage `json:"usage,omitzero"`
-	Notes         []string     `json:"notes"`
+	RunID         string            `json:"runId"`
+	State         runs.State        `json:"state"`
+	Until         time.Time         `json:"until,omitzero"`
+	Phase         string            `json:"phase,omitzero"`
+	AgentsStarted int               `json:"agentsStarted,omitzero"`
+	AgentsRunning int               `json:"agentsRunning,omitzero"`
+	AgentsEnded   int               `json:"agentsEnded,omitzero"`
+	AgentsFailed  int               `json:"agentsFailed,omitzero"`
+	Working       []string          `json:"working,omitzero"`
+	Questions     []waitingQuestion `json:"questions,omitzero"`
+	Usage         engine.Usage      `json:"usage,omitzero"`
+	Notes         []string          `json:"notes"`
 }
 
 func (j *job) inBackground(id string) Result {
@@ -34,10 +36,13 @@ func (j *job) inBackground(id string) Result {
 }
 
 // soFar says how far a live run has come.
-func (j *job) soFar(s *runs.Status) Result {
+func (j *job) soFar(ctx context.Context, s *runs.Status) Result {
 	run := liveRun{
 		RunID: s.RunID, State: s.State, Until: s.Until, Usage: s.Usage, AgentsStarted: s.AgentsStarted,
 		AgentsRunning: s.Agents.Running, AgentsEnded: s.Agents.Completed + s.Agents.Failed + s.Agents.Cancelled, AgentsFailed: s.Agents.Failed,
+	}
+	if s.OpenQuestions > 0 && s.Agents.Running+s.Agents.Queued == 0 { // the store is told of that only after a moment
+		run.State = runs.Waiting
 	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "Run %s is %s", run.RunID, run.State)
@@ -54,11 +59,14 @@ func (j *job) soFar(s *runs.Status) Result {
 		run.Working = append(run.Working, line)
 		text.WriteString("- " + line + "\n")
 	}
+	if s.OpenQuestions > 0 {
+		text.WriteString(j.addQuestions(ctx, &run))
+	}
 	return j.live(run, text.String())
 }
 
 func (j *job) live(run liveRun, text string) Result {
-	run.Notes = append([]string{fmt.Sprintf(`For its result, call runs with action "wait" and runId %q.`, run.RunID)}, j.notes...)
+	run.Notes = append(append(run.Notes, fmt.Sprintf(`For its result, call runs with action "wait" and runId %q.`, run.RunID)), j.notes...)
 	return Result{Text: text + strings.Join(run.Notes, "\n"), Structured: jsontext.Marshal(run), Run: Finished{RunID: run.RunID}}
 }
 

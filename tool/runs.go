@@ -2,14 +2,17 @@ package tool
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"math"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/chars"
+	"github.com/corral-run/corral/internal/desk"
 	"github.com/corral-run/corral/internal/jsontext"
 	"github.com/corral-run/corral/runs"
 )
@@ -66,6 +69,9 @@ func (j *job) runs(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	if action != "wait" {
+		j.call.Ask = nil
+	}
 	switch action {
 	case "wait":
 		return j.await(ctx, rec, patience, j.boundedAnswer)
@@ -81,20 +87,52 @@ func (j *job) runs(ctx context.Context) (Result, error) {
 // await answers for a run once it is no longer live, or says how far it has come
 // when patience or ctx runs out.
 func (j *job) await(ctx context.Context, rec runs.Record, patience time.Duration, answer func(Finished) Result) (Result, error) {
-	tenant, id, onEntry := j.cfg.Parent.Tenant, rec.RunID, j.call.OnEntry
-	if !rec.State.Live() { // only its end need be read, however long its log is
-		patience, onEntry = defaultWaitSeconds*time.Second, nil
+	live := rec.State.Live()
+	if !live {
+		patience = defaultWaitSeconds * time.Second
 	}
-	waiting, stop := context.WithTimeout(ctx, patience)
+	waiting, stop := context.WithCancel(ctx)
 	defer stop()
-	fin, err := j.manager.Follow(waiting, tenant, id, onEntry)
+	alarm := time.AfterFunc(patience, stop)
+	defer alarm.Stop()
+	var onEntry func(engine.Entry) // of a run that is not live, only the end need be read
+	var asking sync.WaitGroup
+	if live {
+		onEntry = j.call.OnEntry
+	}
+	if live && patience > 0 && j.cfg.mayAsk() && (j.call.Ask != nil || j.untilAsked) {
+		d := desk.New(j.manager, j.cfg.Parent.Tenant)
+		onEntry = func(e engine.Entry) {
+			if d.Notice(e); j.call.OnEntry != nil {
+				j.call.OnEntry(e)
+			}
+		}
+		asking.Go(func() {
+			defer stop()
+			// Whatever ends this, the answer lists what is still open.
+			_ = d.Serve(waiting, func(ctx context.Context, q engine.Question, refusal error) (json.RawMessage, error) {
+				alarm.Stop() // a person takes their time
+				defer alarm.Reset(patience)
+				return j.asker(d)(ctx, q, refusal)
+			})
+		})
+	}
+	fin, err := j.manager.Follow(waiting, j.cfg.Parent.Tenant, rec.RunID, onEntry)
+	overdue := waiting.Err() != nil
+	stop()
+	asking.Wait()
 	switch {
 	case err == nil:
 		return answer(fin), nil
-	case waiting.Err() == nil:
+	case !overdue:
 		return Result{}, err
 	}
-	run, err := j.manager.Get(context.WithoutCancel(ctx), tenant, id, false)
+	return j.look(ctx, rec.RunID, answer)
+}
+
+// look answers for a run as it is now.
+func (j *job) look(ctx context.Context, id string, answer func(Finished) Result) (Result, error) {
+	run, err := j.manager.Get(context.WithoutCancel(ctx), j.cfg.Parent.Tenant, id, false)
 	switch {
 	case err != nil:
 		return Result{}, err
@@ -105,7 +143,7 @@ func (j *job) await(ctx context.Context, rec runs.Record, patience time.Duration
 	case ctx.Err() != nil:
 		j.notes = append(j.notes, fmt.Sprintf("The wait ended early (%v), which may leave the run interrupted. %s", context.Cause(ctx), howToGoOn(id)))
 	}
-	return j.soFar(&run.Status), nil
+	return j.soFar(context.WithoutCancel(ctx), &run.Status), nil
 }
 
 // boundedAnswer is [job.answer] with only the first page of a long value, which a

@@ -42,6 +42,14 @@ type Call struct {
 	// Nested marks a call made by an agent of another run. Its run gets no audit
 	// record, and cannot be left in the background.
 	Nested bool
+	// Ask, if set, puts a question of the run to a person, never to a model, and returns
+	// their answer as JSON. Its context ends if the question is closed meanwhile. Without
+	// an answer the call returns, and its run waits in the background; a run that is
+	// not kept is cancelled.
+	Ask func(context.Context, Question) (json.RawMessage, error)
+	// Continue is the id of the run that this very call left waiting before. The
+	// call then waits for that run, and starts none.
+	Continue string
 }
 
 // Result is a tool's answer.
@@ -85,6 +93,12 @@ type Config struct {
 	DetectDialect bool
 	// Workflows, if set, lets a call or a script name a saved workflow.
 	Workflows engine.Resolver
+	// Functions adds to the engine's, for these tools. The description teaches them all.
+	Functions []engine.Function
+	// Ask gives scripts ask(). [Call.Ask] or [runs.Manager.Answer] answers it.
+	Ask bool
+	// HowToAnswer, if set, says what a person can do to answer a run that was left waiting.
+	HowToAnswer func(runID string) string
 	// MaxResultChars bounds the text of the workflow and runs tools, in UTF-16 units: 50,000.
 	MaxResultChars int
 
@@ -110,8 +124,11 @@ func (c Config) Validate() error {
 	if _, err := c.Runner.Engine.Limits().Lower(c.Limits); err != nil {
 		return err
 	}
+	if _, err := c.Runner.Engine.Functions(c.Parent.Tenant, c.Functions); err != nil {
+		return err
+	}
 	can, err := c.Runner.Engine.Capabilities(c.Route)
-	if err == nil && c.TokenBudget > 0 && !can.Usage {
+	if err == nil && c.TokenBudget > 0 && !can.Usage && !can.Absent {
 		return engine.Errorf(engine.ErrInvalidArgument, "a token budget needs a provider that reports usage, and this one does not")
 	}
 	return err
@@ -139,7 +156,7 @@ func (c Config) Prepare(req *runs.Request) bool {
 	}
 	req.MaxAgents = atMost(req.MaxAgents, cmp.Or(c.Limits.MaxAgents, c.Runner.Engine.Limits().MaxAgents))
 	if req.Loop == nil {
-		req.Workflows = c.Workflows
+		req.Workflows, req.Functions, req.Ask = c.Workflows, c.Functions, c.Ask
 		return true
 	}
 	req.Loop.Config = c.Ralph

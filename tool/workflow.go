@@ -30,6 +30,9 @@ func Workflow(cfg Config) Tool {
 }
 
 func (j *job) workflow(ctx context.Context) (Result, error) {
+	if j.call.Continue != "" {
+		return j.rejoin(ctx)
+	}
 	c, in := j.cfg, j.in
 	script, name, meta, args := in.text("script"), in.text("name"), in.data("meta"), in.data("args")
 	j.readRunArguments()

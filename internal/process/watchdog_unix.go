@@ -15,9 +15,6 @@ import (
 	"github.com/corral-run/corral/internal/capacity"
 )
 
-// lineageVariable holds a random mark for each corral process above a command.
-const lineageVariable = "CORRAL_LINEAGE"
-
 //go:embed watchdog.sh
 var watchdogScript string
 

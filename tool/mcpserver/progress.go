@@ -144,6 +144,8 @@ func describe(e engine.Event) string {
 		return printable(e.Message)
 	case engine.EventWait:
 		return fmt.Sprintf("Waiting until %s: %s", e.Until.UTC().Format(time.RFC3339), printable(e.Message))
+	case engine.EventQuestion:
+		return fmt.Sprintf("Question %d, for a person: %s", e.Seq, printable(e.Ask.Text))
 	case engine.EventAgentStart:
 		return fmt.Sprintf("Agent %d started: %s", e.Seq, printable(e.Label))
 	case engine.EventAgentEnd:

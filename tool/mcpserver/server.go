@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -96,7 +97,9 @@ func newServer(cfg tool.Config, opts Options) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	tools, hints := []tool.Tool{tool.Workflow(cfg)}, []*mcp.ToolAnnotations{annotations(can.ReadOnly, can.Web)}
+	functions, _ := cfg.Runner.Engine.Functions(cfg.Parent.Tenant, cfg.Functions) // Validate has checked them
+	readOnly := can.ReadOnly && !slices.ContainsFunc(functions, func(f engine.Function) bool { return !f.ReadOnly })
+	tools, hints := []tool.Tool{tool.Workflow(cfg)}, []*mcp.ToolAnnotations{annotations(readOnly, can.Web || len(functions) > 0)}
 	if ralph.CheckProvider(cfg.Runner.Engine, cfg.Route) == nil {
 		// A check runs the host's command, which may do anything.
 		tools, hints = append(tools, tool.Ralph(cfg)), append(hints, annotations(can.ReadOnly && cfg.Ralph.Verify == nil, can.Web))
@@ -104,7 +107,7 @@ func newServer(cfg tool.Config, opts Options) (*server, error) {
 	if cfg.KeepsRuns() {
 		// It can cancel a run. That deletes nothing, but stops an agent that may be halfway through a change.
 		tools = append(tools, tool.Runs(cfg))
-		hints = append(hints, &mcp.ToolAnnotations{IdempotentHint: true, DestructiveHint: new(!can.ReadOnly || cfg.Ralph.Verify != nil), OpenWorldHint: new(false)})
+		hints = append(hints, &mcp.ToolAnnotations{IdempotentHint: true, DestructiveHint: new(!readOnly || cfg.Ralph.Verify != nil), OpenWorldHint: new(false)})
 	}
 	var policies []string
 	for _, t := range tools {
@@ -144,7 +147,11 @@ func (s *server) handle(ctx context.Context, t tool.Tool, req *mcp.CallToolReque
 	defer progress.stop()
 	toolCall := tool.Call{Input: argumentsOf(req), Nested: s.opts.Nested}
 	progress.listen(&toolCall, s.tools.Runner.Runs != nil)
+	asked := elicit(req, &toolCall)
 	res := s.run(ctx, t, req, toolCall)
+	if asked.next != nil && !res.IsError {
+		return asked.next
+	}
 	if s.onResult != nil {
 		s.onResult(t.Name, res)
 	}

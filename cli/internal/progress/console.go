@@ -86,6 +86,9 @@ func (c *Console) Pause() (resume func()) {
 	return sync.OnceFunc(func() { c.update(func() { c.pauses-- }) })
 }
 
+// InBackground reports whether another job has the terminal, so that reading from it would stop this one.
+func (c *Console) InBackground() bool { return c.terminal != nil && c.terminal.inBackground() }
+
 // Close removes the live view and waits until all that was queued is written.
 // Later writes are lost.
 func (c *Console) Close() {
