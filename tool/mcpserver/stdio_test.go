@@ -56,6 +56,10 @@ type pipeClient struct {
 }
 
 func servePipes(t testing.TB, cfg tool.Config, opts Options) *pipeClient {
+	return openPipes(t, cfg, opts, initialize)
+}
+
+func openPipes(t testing.TB, cfg tool.Config, opts Options, greeting string) *pipeClient {
 	in, requests, err := os.Pipe()
 	require.NoError(t, err)
 	answers, out, err := os.Pipe()
@@ -71,7 +75,7 @@ func servePipes(t testing.TB, cfg tool.Config, opts Options) *pipeClient {
 			_ = f.Close()
 		}
 	})
-	c.greeting = c.ask(initialize).Get("result")
+	c.greeting = c.ask(greeting).Get("result")
 	c.send(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	return c
 }
