@@ -45,7 +45,7 @@ $(NODE22)/node:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/node22 --override-channels --channel conda-forge nodejs=22
 
 bench-scale:
-	go test -p 1 -run '^$$' -bench . ./ralph ./engine/journal ./tool/audit ./internal/schema ./cli/internal/progress
+	go test -p 1 -run '^$$' -bench . ./ralph ./runs/... ./internal/schema ./cli/internal/progress
 
 dist:
 	@sh scripts/dist.sh $(VERSION)
