@@ -39,7 +39,7 @@ command = [%q]
 tools = ["get-sum", "get-tiny-image"]`, isolated.Bin(dir, "mcp-server-filesystem"), isolated.Bin(dir, "mcp-server-everything")))
 
 	declared := p.corral("tools", "--config", "c.toml").exits(t, 0)
-	assert.Contains(t, declared, "write_file(input: {path: string; content: string}): Promise<{content: string}>")
+	assert.Contains(t, declared, "write_file(input: {content: string; path: string}): Promise<{content: string}>")
 	assert.Contains(t, declared, `"get-sum"(input: {`)
 
 	run := p.child("run", "a.js", "--config", "c.toml").start()

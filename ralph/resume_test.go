@@ -28,6 +28,7 @@ type stage struct {
 	t       *testing.T
 	manager *runs.Manager
 	dir     string
+	model   string
 	cfg     ralph.Config
 
 	mu        sync.Mutex
@@ -71,6 +72,8 @@ func (s *stage) next(ctx context.Context, seen string) (string, error) {
 	s.seen = append(s.seen, seen)
 	return step, nil
 }
+
+func (s *stage) Identify(engine.AgentRequest) (string, error) { return s.model, nil }
 
 func (*stage) Capabilities() engine.Capabilities { return engine.Capabilities{StructuredOutput: true} }
 
@@ -204,4 +207,12 @@ func TestRoundsAddUpOverRetriesAndRecoveries(t *testing.T) {
 	require.ErrorContains(t, fin.Err, "round 4: the worker failed")
 	fin = s.play(fin.RunID, "complete d", "pass")
 	assert.Equal(t, []any{ralph.Complete, 4, 3}, []any{fin.Ralph.Status, fin.Ralph.RoundsStarted, fin.AgentsReplayed})
+}
+
+func TestAnInterruptedLoopGoesOnWithOtherWorkers(t *testing.T) {
+	s := newStage(t)
+	first := s.play("", "continue a", crash)
+	s.model, s.seen = "larger", nil
+	s.play(first.RunID, "blocked b")
+	assert.Contains(t, s.seen[0], "round 2 of")
 }

@@ -44,9 +44,9 @@ type unstorable struct {
 	onEnd     func(Finished)
 }
 
-// start begins a run's first attempt in this process. With durable set, it is
-// refused if it cannot be stored.
-func (m *Manager) start(ctx context.Context, req Request, durable bool) (*attendant, error) {
+// start begins a run's first attempt in this process, which the caller must
+// attend. With durable set, it is refused if it cannot be stored.
+func (m *Manager) start(ctx context.Context, req Request, durable bool) (*attempt, error) {
 	plan, err := m.plan(ctx, &req)
 	if err != nil {
 		return nil, err
@@ -66,10 +66,8 @@ func (m *Manager) start(ctx context.Context, req Request, durable bool) (*attend
 	if err != nil {
 		a.onEnd = nil
 		a.end(stopped(plan.rec.Summary, Interrupted, interrupted("it could not be resumed")))
-		return nil, err
 	}
-	go a.attend(t)
-	return a, nil
+	return t, err
 }
 
 func (m *Manager) enrol(a *attendant) error {
@@ -132,7 +130,7 @@ func (a *attendant) stop(cause error) {
 }
 
 // attend waits for an attempt, and then ends the run or lets it rest.
-func (a *attendant) attend(t *attempt) {
+func (a *attendant) attend(t *attempt) (resting bool) {
 	fin, restUntil, resting := t.wait()
 	if !resting {
 		a.m.tidy() // while the run is live, so that what was just paid for is not what goes
@@ -144,6 +142,7 @@ func (a *attendant) attend(t *attempt) {
 	} else {
 		a.end(fin)
 	}
+	return resting
 }
 
 // rest waits, unloaded, for a reply, a stop, or a time, where zero is never.

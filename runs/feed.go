@@ -46,6 +46,8 @@ func (n *news) size() int {
 	return 1<<10 + len(n.entry.Message) + len(n.entry.Title) + len(n.entry.Step.Text)
 }
 
+func (f *feed) heard() bool { return f.onEntry != nil || f.onEvent != nil || f.audit != nil }
+
 func (f *feed) post(n news) {
 	if f.onEntry == nil && (len(n.events) == 0 || f.onEvent == nil && f.audit == nil) {
 		return

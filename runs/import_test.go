@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -233,6 +235,19 @@ func TestImportedLoopsResume(t *testing.T) {
 		require.NoError(t, fin.Err)
 		assert.Equal(t, `[3,"new"]`, gjson.GetBytes(fin.Value, "[roundsStarted,report.summary]").Raw)
 	}
+}
+
+func TestAnImportedLoopThatCompletedDoesNotCompleteAnotherObjective(t *testing.T) {
+	u := newUpgrade(t)
+	journal := u.file("ralph", ".journal")
+	claim := `0123456789abcdef0123456789abcdef {"status":"complete","summary":"old","evidence":["e"],"nextSteps":[],"blocker":""}`
+	require.NoError(t, os.WriteFile(journal, fmt.Appendf(u.read(journal), "%08x %s\n", crc32.ChecksumIEEE([]byte(claim)), claim), 0o600))
+	require.Empty(t, u.migrate())
+	const agent = `echo '{"status":"blocked","summary":"new","evidence":[],"nextSteps":[],"blocker":"b"}'`
+	fin, err := u.resume(u.id("ralph"), agent, runs.Request{Loop: &runs.Loop{Objective: "Something else"}})
+	require.NoError(t, err)
+	assert.Equal(t, "new", gjson.GetBytes(fin.Value, "report.summary").Str)
+	assert.Contains(t, strings.Join(fin.Notes, ""), "kept no objective")
 }
 
 func TestImportKeepsTenantsApart(t *testing.T) {

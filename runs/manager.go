@@ -54,6 +54,7 @@ type Manager struct {
 	loaded   map[*attempt]struct{}
 	watching chan struct{} // closed to stop the goroutine that watches the live runs
 	prunedAt time.Time
+	closing  chan struct{}
 	tasks    sync.WaitGroup
 }
 
@@ -67,29 +68,36 @@ func New(eng *engine.Engine, cfg Config) *Manager {
 	keep.RecordCount = cmp.Or(max(keep.RecordCount, 0), 100_000)
 	cfg.UnloadAfter = cmp.Or(cfg.UnloadAfter, time.Minute)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
-	return &Manager{eng: eng, cfg: cfg, keys: secret.NewKeys("", cfg.SecretEnv...), live: map[Key]*attendant{}, loaded: map[*attempt]struct{}{}}
+	return &Manager{
+		eng: eng, cfg: cfg, keys: secret.NewKeys("", cfg.SecretEnv...),
+		live: map[Key]*attendant{}, loaded: map[*attempt]struct{}{}, closing: make(chan struct{}),
+	}
 }
 
 // Start begins a run that goes on by itself, and returns its id once it is
 // stored. An error is a refusal: nothing ran, and nothing was kept.
 func (m *Manager) Start(ctx context.Context, req Request) (id string, err error) {
-	a, err := m.start(context.WithoutCancel(ctx), req, true)
+	t, err := m.start(context.WithoutCancel(ctx), req, true)
 	if err != nil {
 		return "", err
 	}
-	return a.key.ID, nil
+	go t.attend(t)
+	return t.key.ID, nil
 }
 
 // Run is [Manager.Start] and [Manager.Wait] for a run that lasts only as long as
 // ctx. If the cause of its end is an INTERRUPTED error, the run is left
 // interrupted, and otherwise it is cancelled. It runs even if it cannot be stored, with a note.
 func (m *Manager) Run(ctx context.Context, req Request) (Finished, error) {
-	a, err := m.start(ctx, req, false)
+	t, err := m.start(ctx, req, false)
 	if err != nil {
 		return Finished{}, err
 	}
-	defer context.AfterFunc(ctx, func() { a.stop(context.Cause(ctx)) })()
-	<-a.ended()
+	a := t.attendant
+	if rests := a.attend(t); rests {
+		defer context.AfterFunc(ctx, func() { a.stop(context.Cause(ctx)) })()
+		<-a.ended()
+	}
 	return *a.finished, nil
 }
 
@@ -193,7 +201,10 @@ func (m *Manager) sharingAnswers(ctx context.Context, rec Record) ([]Key, error)
 // them up. It returns when their agents have stopped.
 func (m *Manager) Close() {
 	m.mu.Lock()
-	m.closed = true
+	if !m.closed {
+		m.closed = true
+		close(m.closing)
+	}
 	live := slices.Collect(maps.Values(m.live))
 	m.mu.Unlock()
 	var stopping errgroup.Group
@@ -203,6 +214,15 @@ func (m *Manager) Close() {
 	}
 	_ = stopping.Wait() // none fails
 	m.tasks.Wait()
+}
+
+// inBackground runs a task that [Manager.Close] waits for, unless that has been called.
+func (m *Manager) inBackground(task func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.closed {
+		m.tasks.Go(task)
+	}
 }
 
 var errShuttingDown = engine.Errorf(engine.ErrInterrupted, "its host shut down")

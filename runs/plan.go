@@ -101,8 +101,13 @@ func (m *Manager) findProgress(ctx context.Context, earlier Record, req *Request
 			return readErr
 		}
 		_, err = m.scan(ctx, journal[i].Key, RowFilter{Types: outcomeTypes, WithData: true}, func(e *engine.Entry) {
-			if isNewAnswer(*e) && e.Kind != engine.KindFunction {
-				p.from = p.from.After(req.Loop.Config, e.Data)
+			if !isNewAnswer(*e) || e.Kind == engine.KindFunction {
+				return
+			}
+			// An unchecked claim to have met an unknown objective must not end this one.
+			next := p.from.After(req.Loop.Config, e.Data)
+			if readErr == nil || req.Loop.Config.Verify != nil || next.Report == nil || next.Report.Status != ralph.Complete {
+				p.from = next
 			}
 		})
 	}

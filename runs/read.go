@@ -3,14 +3,14 @@ package runs
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/runs/internal/legacy"
 	"github.com/corral-run/corral/tool/audit"
 )
 
@@ -22,8 +22,9 @@ func (m *Manager) find(ctx context.Context, tenant, id string) (Record, error) {
 	}
 	rec, err := m.cfg.Store.Find(ctx, keyOf(tenant, id))
 	if errors.Is(err, ErrNotFound) { // version 1 of the journal kept only a hash of an unusual id
-		sum := sha256.Sum256([]byte(id))
-		rec, err = m.cfg.Store.Find(ctx, keyOf(tenant, "run_"+hex.EncodeToString(sum[:20])))
+		if name := legacy.FileName(id); !strings.HasSuffix(name, "-"+id) {
+			rec, err = m.cfg.Store.Find(ctx, keyOf(tenant, name))
+		}
 	}
 	rec.Summary = rec.current()
 	return rec, err

@@ -31,6 +31,7 @@ type writer struct {
 	contentBytes int64
 	narration    int       // entries
 	fault        error     // why the store lacks something
+	behind       bool      // its last write failed
 	retryAt      time.Time // after a fault
 	gaveUp       bool      // content is no longer kept
 	struck       bool
@@ -122,7 +123,8 @@ func (w *writer) flush() error {
 	if !w.created {
 		write = store.Create
 	}
-	if err := write(context.Background(), w.rec, w.pending); err != nil {
+	err := write(context.Background(), w.rec, w.pending)
+	if w.behind = err != nil; w.behind {
 		if w.fault == nil {
 			w.m.cfg.Logger.Warn("the run's log cannot be written", "run", w.rec.RunID, "error", err)
 		}
@@ -172,13 +174,31 @@ func (w *writer) finish(fin *Finished) {
 	}
 	if fin.State() == Interrupted {
 		w.status.interrupt()
-	} else {
+	} else if w.m.cfg.Store != nil || w.feed.heard() {
 		w.add(new(fin.entry()))
 	}
 	if w.flush() != nil && !w.gaveUp {
 		lacking()
 	}
-	fin.Resumable = w.rec.Resumable && w.created
+	if fin.Resumable = w.rec.Resumable && w.created; w.created && w.behind {
+		w.m.inBackground(w.persist)
+	}
+}
+
+// persist stores the end of a run once the store takes it. Until then the store
+// has the run as live, so that nobody could resume it.
+func (w *writer) persist() {
+	for pause, last := retryPause/32, false; !last; pause = min(2*pause, retryPause) {
+		select {
+		case <-time.After(pause):
+		case <-w.m.closing:
+			last = true
+		}
+		w.mu.Lock()
+		err := w.flush()
+		last = last || !w.behind || errors.Is(err, ErrInUse)
+		w.mu.Unlock()
+	}
 }
 
 // rest ends the attempt of a run that stays live while it is unloaded. It reports

@@ -114,6 +114,9 @@ func TestARunThatEndsInAnOutageSaysSo(t *testing.T) {
 		call, err := m.Call(t.Context(), "", "r", 1)
 		require.NoError(t, err)
 		assert.Equal(t, `"a`+large+`"`, string(call.Answer))
+		fin, err = m.Wait(t.Context(), "", "r")
+		require.NoError(t, err)
+		assert.Equal(t, `"abc"`, string(fin.Value), "the rest is stored once it can be")
 	})
 }
 
