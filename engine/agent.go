@@ -69,6 +69,13 @@ func (c *agentCall) terms(r *Run) (t terms) {
 	return t
 }
 
+// hasTerms reports whether the provider has a say in its calls' terms.
+func (r *route) hasTerms() bool {
+	_, identifies := r.Provider.(Identifier)
+	_, confines := r.Provider.(Confiner)
+	return identifies || confines
+}
+
 func (r *route) identify(req AgentRequest) (string, error) {
 	if identifier, ok := r.Provider.(Identifier); ok {
 		return identifier.Identify(req)

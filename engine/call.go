@@ -48,7 +48,7 @@ type call struct {
 
 // work is what is particular to a kind of call.
 type work interface {
-	// terms may have to wait, so the owner calls it on another goroutine.
+	// terms is called on another goroutine if it has to ask the provider, which may wait.
 	terms(*Run) terms
 	// describe fills in what the call asks, for the log.
 	describe(*Entry)

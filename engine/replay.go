@@ -149,12 +149,18 @@ func (r *Run) matchCalls() error {
 	calls := p.unmatched
 	p.unmatched = nil
 	found := make([]terms, len(calls))
-	err := r.await("the provider", func() error {
+	find := func() error {
 		for i := 0; i < len(calls) && r.ctx.Err() == nil; i++ {
 			found[i] = calls[i].work.terms(r)
 		}
 		return r.ctx.Err()
-	})
+	}
+	var err error
+	if r.route.hasTerms() && slices.ContainsFunc(calls, func(c *call) bool { return c.kind == KindAgent }) {
+		err = r.await("the provider", find)
+	} else {
+		err = find()
+	}
 	if err != nil {
 		return err
 	}

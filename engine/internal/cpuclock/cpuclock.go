@@ -6,6 +6,8 @@ import "time"
 
 var epoch = time.Now()
 
+const brief = 100 * time.Microsecond
+
 // A Stopwatch times one stretch of work at a time. The zero value is stopped.
 type Stopwatch struct {
 	running   bool
@@ -24,6 +26,10 @@ func (s *Stopwatch) Stop() time.Duration {
 		return 0
 	}
 	s.running = false
+	// Reading the thread's clock is a system call, and so short a stretch has hardly been interrupted.
+	if wall := s.Elapsed(); wall < brief {
+		return wall
+	}
 	cpu := threadTime() - s.cpu
 	wall := s.Elapsed()
 	if cpu <= 0 || cpu > wall { // no such clock, or the goroutine has moved to another thread
