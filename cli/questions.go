@@ -30,7 +30,7 @@ func (a *app) takeQuestions(manager *runs.Manager, tenant string, where whereabo
 			case kept:
 				a.console.Printf("%s\n%s", describeQuestion(q), where.howToAnswer(d.RunID(), q))
 			case q.Until.IsZero():
-				a.stop(errNobodyToAsk)
+				return errNobodyToAsk
 			}
 			told[q.Seq] = true
 		}
@@ -45,7 +45,9 @@ func (a *app) takeQuestions(manager *runs.Manager, tenant string, where whereabo
 				return
 			}
 		}
-		if err := d.Watch(ctx, tell); err != nil {
+		if err := d.Watch(ctx, tell); errors.Is(err, errNobodyToAsk) {
+			a.stop(err)
+		} else if err != nil {
 			a.complain(err)
 		}
 	})

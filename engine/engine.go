@@ -145,7 +145,7 @@ func (e *Engine) Limits() Limits { return e.limits }
 // Capabilities returns what the provider on a route declares. The empty route is the default.
 func (e *Engine) Capabilities(route string) (Capabilities, error) {
 	if len(e.routes) == 0 && route == "" && (len(e.functions) > 0 || e.tenantFunctions != nil) {
-		return Capabilities{Absent: true, ReadOnly: true}, nil
+		return Capabilities{ReadOnly: true}, nil
 	}
 	r, err := e.route(route)
 	if err != nil {
@@ -153,6 +153,9 @@ func (e *Engine) Capabilities(route string) (Capabilities, error) {
 	}
 	return r.declared, nil
 }
+
+// HasAgents reports whether the engine has a provider. One that has functions needs none.
+func (e *Engine) HasAgents() bool { return len(e.routes) > 0 }
 
 // Identity is a hash of what would answer a parent's calls that have no options. A
 // log replays only under the same one. It is empty if such calls would be refused.

@@ -67,7 +67,6 @@ type Capabilities struct {
 	DisallowedTools  bool // enforces AgentRequest.DisallowedTools and CommandClamp
 	ReadOnly         bool // children can change nothing
 	Instant          bool // it is a dry run: timers do not wait, and no function is called or person asked
-	Absent           bool // the engine has no provider, only functions
 	Web              bool // children can reach the web; any that are not ReadOnly may
 }
 

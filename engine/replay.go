@@ -171,7 +171,7 @@ func (r *Run) matchCalls() error {
 	}
 	for _, c := range calls {
 		// One that was under way at a crash must leave the answers to those that got them.
-		if _, underWay := p.asked[c.key]; c.recorded == nil && !c.withdrawn && !(underWay && c.reuse == whileNothingWrites) {
+		if _, underWay := p.asked[c.key]; c.recorded == nil && !c.withdrawn && (!underWay || c.reuse != whileNothingWrites) {
 			p.matchByQuestion(c)
 		}
 		if c.writes && (c.recorded == nil || c.recorded.own) {

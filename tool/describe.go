@@ -49,7 +49,7 @@ func (c Config) describeWorkflow() string {
 - args is the args argument.
 `)
 	m.addIf(len(functions) > 0, "- tools has the host's functions, declared at the end. They are far cheaper than agents, and throw if they fail.\n")
-	m.addIf(can.Absent, "There are no agents here, so do not call agent.\n")
+	m.addIf(!c.Runner.Engine.HasAgents(), "There are no agents here, so do not call agent.\n")
 	m.add(`Both pipeline and parallel keep positions. An item whose function throws becomes null, so check for null. Misusing a global or exceeding a limit fails the whole run.
 There are no files, network%s or modules: agents do the work. Await every agent before returning.
 At most %d agents run at once (the rest queue), and %d in all.

@@ -128,7 +128,7 @@ func (c Config) Validate() error {
 		return err
 	}
 	can, err := c.Runner.Engine.Capabilities(c.Route)
-	if err == nil && c.TokenBudget > 0 && !can.Usage && !can.Absent {
+	if err == nil && c.TokenBudget > 0 && !can.Usage && c.Runner.Engine.HasAgents() {
 		return engine.Errorf(engine.ErrInvalidArgument, "a token budget needs a provider that reports usage, and this one does not")
 	}
 	return err
