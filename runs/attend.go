@@ -21,6 +21,8 @@ type attendant struct {
 	unstorable
 	deadline int64 // in Unix nanoseconds, or 0
 
+	unloadedBytes int64 // its part of the manager's, under that lock
+
 	starting sync.Mutex // held until a new attempt is known, since its script may ask at once
 
 	mu       sync.Mutex
@@ -94,6 +96,9 @@ func (a *attendant) end(fin Finished) {
 	defer m.tasks.Done()
 	tell(m.cfg.Logger, a.onEnd, fin)
 	m.mu.Lock()
+	if m.unloadedBytes[a.key.Tenant] -= a.unloadedBytes; m.unloadedBytes[a.key.Tenant] == 0 {
+		delete(m.unloadedBytes, a.key.Tenant)
+	}
 	if delete(m.live, a.key); len(m.live) == 0 && m.watching != nil {
 		close(m.watching)
 		m.watching = nil

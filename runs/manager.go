@@ -55,7 +55,9 @@ type Manager struct {
 	watching chan struct{} // closed to stop the goroutine that watches the live runs
 	prunedAt time.Time
 	closing  chan struct{}
-	tasks    sync.WaitGroup
+	// unloadedBytes is the content of each tenant's live runs that have been unloaded.
+	unloadedBytes map[string]int64
+	tasks         sync.WaitGroup
 }
 
 // New returns a manager, which the caller must close before its store and its
@@ -70,7 +72,7 @@ func New(eng *engine.Engine, cfg Config) *Manager {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	return &Manager{
 		eng: eng, cfg: cfg, keys: secret.NewKeys("", cfg.SecretEnv...),
-		live: map[Key]*attendant{}, loaded: map[*attempt]struct{}{}, closing: make(chan struct{}),
+		live: map[Key]*attendant{}, loaded: map[*attempt]struct{}{}, closing: make(chan struct{}), unloadedBytes: map[string]int64{},
 	}
 }
 

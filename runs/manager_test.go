@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -278,4 +279,36 @@ func TestWithoutAStoreRunsOnlyRun(t *testing.T) {
 	require.NoError(t, audit.Validate(s.records))
 	_, err = m.Resume(t.Context(), "", fin.RunID)
 	assert.ErrorContains(t, err, "no journal is kept here")
+}
+
+func TestWaitingRunsCannotFillTheDiskForFree(t *testing.T) {
+	s := newSite(t)
+	p := s.process(runs.Config{UnloadAfter: time.Millisecond, Retention: runs.Retention{ContentBytes: 50_000}})
+	large := workflowOf("await ask('Well?') // " + strings.Repeat("x", 30_000))
+	first := p.start(large)
+	s.awaitUnloaded()
+	p.awaitState(p.start(large), runs.Waiting)
+	large.Parent.Tenant = "other"
+	p.start(large)
+	soon(t, func() bool { return s.eng.Stats().Tenants["other"].Runs == 0 })
+	assert.Equal(t, 1, s.eng.Stats().Runs, "it still counts against its tenant")
+
+	require.NoError(t, p.Cancel(t.Context(), "", first))
+	s.awaitUnloaded()
+}
+
+func BenchmarkRetry(b *testing.B) {
+	for _, agents := range []int{100, 1000} {
+		b.Run(fmt.Sprint("agents=", agents), func(b *testing.B) {
+			p := newSite(b).process(runs.Config{})
+			req := workflowOf(fmt.Sprintf("for (let i = 0; i < %d; i++) await agent('finding '.repeat(100) + i)", agents))
+			for b.Loop() {
+				b.StopTimer()
+				id := p.start(req)
+				p.wait(id)
+				b.StartTimer()
+				require.Equal(b, agents, p.wait(p.resume(id)).AgentsReplayed)
+			}
+		})
+	}
 }

@@ -86,11 +86,27 @@ func (m *Manager) watch(stop <-chan struct{}) {
 			if !t.readMail() {
 				continue
 			}
-			if until, waiting := t.run.Waiting(); t.log.watch(until, waiting) {
+			if until, waiting := t.run.Waiting(); t.log.watch(until, waiting) && t.ctx.Err() == nil && m.makeRoom(t) {
 				t.cancel(unloading(until))
 			}
 		}
 	}
+}
+
+// makeRoom reports whether a run may be unloaded. It then holds no quota, and its
+// content cannot be pruned, so without a bound one tenant could fill the disk.
+func (m *Manager) makeRoom(t *attempt) bool {
+	t.log.mu.Lock()
+	bytes := t.log.contentBytes
+	t.log.mu.Unlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if _, loaded := m.loaded[t]; !loaded || m.unloadedBytes[t.key.Tenant]+bytes > m.cfg.Retention.ContentBytes {
+		return false
+	}
+	m.unloadedBytes[t.key.Tenant] += bytes
+	t.unloadedBytes += bytes
+	return true
 }
 
 // tidy prunes a little, about once a second unless the store is behind with that.
