@@ -14,7 +14,7 @@ import (
 // Rules are the switches of a dialect.
 type Rules struct {
 	NullEndsItem  bool // a null from a stage skips the item's later stages
-	DropUndefined bool // undefined leaves as it does through JSON.stringify
+	DropUndefined bool // undefined, and in a result or options NaN, functions and dates, leave as through JSON.stringify
 	Composable    bool // the script sees budget, workflow() and timers
 }
 
@@ -120,6 +120,9 @@ func (s *Script) Start(args []byte, seed uint64) error {
 	}
 	return s.step(s.world.start, s.body, value)
 }
+
+// Reseed sets the state of Math.random between two steps.
+func (s *Script) Reseed(seed uint64) { s.vm.SeedRandom(seed) }
 
 // ResolveText answers a call with a string.
 func (s *Script) ResolveText(id int, text string) error {

@@ -31,6 +31,8 @@ func (r *Run) drive() error {
 			err = r.deliverNext(nil)
 		case len(p.ready) > 0:
 			err = r.replayNext()
+		case len(p.deferred) > 0 && (p.retrying == 0 || p.changed):
+			r.matchDeferred()
 		case r.unanswered.all == 0:
 			err = Errorf(ErrDeadlock, "the script is waiting for a promise that nothing can settle: no agent is running, and no timer is set")
 		default:
@@ -45,7 +47,7 @@ func (r *Run) drive() error {
 func (r *Run) startLiveCalls() {
 	if left := len(r.replay.own); left > 0 {
 		r.replay.own = nil
-		r.note(fmt.Sprintf("%d calls from before the interruption were not replayed: the provider, model, permissions or limits are no longer the same", left))
+		r.note(fmt.Sprintf("%d calls from before the interruption did not come in their old order: the provider, model, permissions or limits have changed, or an answer held an API key and was not kept", left))
 	}
 	if idler, ok := r.route.Provider.(Idler); ok {
 		_ = r.contain("the provider", func() error {

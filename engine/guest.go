@@ -95,6 +95,9 @@ func (g *guest) begin() error {
 // deliver gives the script a call's answer, and runs it until it waits again.
 func (g *guest) deliver(c *call) error {
 	return g.turn(c.occasion(), func() error {
+		if p := &g.run.replay; g.run.log != nil && !p.oneRandomStream {
+			g.script.Reseed(p.seedAfter(c))
+		}
 		if fault := c.answer.fault; fault != nil {
 			return g.script.Reject(c.seq, g.catchable(fault))
 		}

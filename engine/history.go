@@ -28,7 +28,9 @@ type past struct {
 	// From the runs that it retries.
 	answers    map[string]*outcome
 	byQuestion map[string][]*outcome
-	failed     map[string]bool
+	failed     map[string][]string // the keys, by question
+	// oneRandomStream is how version 1 of the journal drew its random numbers, and so made its prompts.
+	oneRandomStream bool
 
 	// begun are the functions that were started and never ended, by key, with their questions.
 	begun                      map[string]string
@@ -41,7 +43,7 @@ func newPast(h History) past {
 	}
 	p := past{
 		own: map[string]*outcome{}, asked: map[string]time.Time{}, replies: map[string]int64{}, recovered: len(h.Own) > 0,
-		answers: map[string]*outcome{}, byQuestion: map[string][]*outcome{}, failed: map[string]bool{},
+		answers: map[string]*outcome{}, byQuestion: map[string][]*outcome{}, failed: map[string][]string{},
 		begun: map[string]string{}, ownReadings: map[string]Readings{}, olderReadings: map[string]Readings{},
 	}
 	calls := map[string]*Entry{}
@@ -77,10 +79,15 @@ func (p *past) addEarlier(e *Entry, position int, calls map[string]*Entry) {
 		if _, ok := p.olderReadings[e.Key]; !ok {
 			p.olderReadings[e.Key] = Readings{Clock: e.Readings.Clock} // the budget is a fresh one
 		}
+	case e.Type == EntryCall && e.Kind == KindTimer && p.answers[e.Key] != nil:
+		p.answers[e.Key].used = true // unless it fires in this run too: a timeout that was beaten stays beaten
+	case e.Outcome == OutcomeCompleted && e.Kind == KindTimer && e.Replayed && p.answers[e.From] != nil:
+		p.answers[e.From].used = false
 	case e.Outcome == OutcomeFailed:
-		p.failed[e.Key] = true
+		p.failed[made.Question] = append(p.failed[made.Question], e.Key)
 	case e.Outcome == OutcomeCompleted && e.Ref != 0 && !e.Replayed: // a copy would let one answer serve twice
 		p.offer(e, made, position)
+		p.oneRandomStream = p.oneRandomStream || e.Kind == ""
 	}
 }
 

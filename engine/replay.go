@@ -41,6 +41,8 @@ type replayer struct {
 	seed uint64
 
 	cause     string
+	causeLive bool           // it was not recorded
+	delivered map[string]int // by question
 	equal     map[string]int
 	unmatched []*call // made since the script was last idle
 	ready     []*call // have a recorded outcome and are not yet concluded, the earliest first
@@ -53,6 +55,9 @@ type replayer struct {
 	// still matches if its own cause has come about.
 	late, changed bool
 	happened      map[string]bool
+	// Until those calls have ended, it is too soon to pay for a question that has an answer.
+	retrying int
+	deferred []*call
 }
 
 // occasion names the delivery of a call's outcome. A failure is the same
@@ -61,8 +66,10 @@ func (c *call) occasion() string {
 	if c.key == "" || c.answer.succeeded() {
 		return c.key
 	}
-	return digest(c.key, "failed")
+	return failureOf(c.key)
 }
+
+func failureOf(key string) string { return digest(key, "failed") }
 
 // delivering makes c the cause of the calls that the script makes next.
 func (p *replayer) delivering(c *call) {
@@ -74,22 +81,44 @@ func (p *replayer) delivering(c *call) {
 	}
 	// A workflow only carries on its caller's turn.
 	if c.kind != KindWorkflow {
-		p.cause, p.equal = c.occasion(), nil
+		p.cause, p.causeLive, p.equal = c.occasion(), c.recorded == nil, nil
 	}
 	if len(p.answers) == 0 {
 		return
+	}
+	if p.isRetried(c) {
+		p.retrying--
 	}
 	if p.happened == nil {
 		p.happened = map[string]bool{"": true}
 	}
 	switch p.happened[c.occasion()] = true; {
-	case !c.answer.succeeded() && p.failed[c.key]:
-		p.late = true
+	case !c.answer.succeeded() && p.failed[c.question] != nil:
+		for _, key := range p.failed[c.question] {
+			p.happened[failureOf(key)] = true
+		}
+		p.late, p.failed[c.question] = true, []string{} // so that many equal failures take no longer than one
 	case c.recorded != nil && c.recorded.from != "":
 		p.happened[c.recorded.from] = true
 	case c.kind != KindTimer && c.kind != KindWorkflow:
 		p.changed = true
 	}
+}
+
+// isRetried reports whether an agent that failed in an earlier run is running again.
+func (p *replayer) isRetried(c *call) bool {
+	return c.kind == KindAgent && c.recorded == nil && p.failed[c.question] != nil
+}
+
+// seedAfter is the state of Math.random once c is delivered. It owes nothing to
+// the order of deliveries, which a retry may change.
+func (p *replayer) seedAfter(c *call) uint64 {
+	if p.delivered == nil {
+		p.delivered = map[string]int{}
+	}
+	p.delivered[c.question]++
+	seed, _ := strconv.ParseUint(digest(strconv.FormatUint(p.seed, 16), c.question, strconv.Itoa(p.delivered[c.question]))[:16], 16, 64) // it is hex
+	return seed
 }
 
 func (p *replayer) assignKey(c *call) {
@@ -100,6 +129,18 @@ func (p *replayer) assignKey(c *call) {
 	c.key, c.cause = digest(c.question, p.cause, strconv.Itoa(p.equal[c.question])), p.cause
 }
 
+// mayReuse reports whether an earlier run's outcome could serve a new call. A pause
+// after something live, such as one between two tries, must take its time.
+func (p *replayer) mayReuse(c *call) bool {
+	return c.reuse != never && (c.kind != KindTimer || !p.causeLive)
+}
+
+// mayYetMatch reports whether a call would get an answer if those that are being retried all fail again.
+func (p *replayer) mayYetMatch(c *call) bool {
+	return (p.retrying > 0 || p.late) && !p.changed && c.kind == KindAgent && !p.isRetried(c) &&
+		slices.ContainsFunc(p.byQuestion[c.question], func(o *outcome) bool { return !o.used })
+}
+
 // matchByKey gives a call the outcome that it had before, if there is one to reuse.
 func (p *replayer) matchByKey(c *call) {
 	if o := p.own[c.key]; o != nil {
@@ -107,7 +148,7 @@ func (p *replayer) matchByKey(c *call) {
 			p.answers[c.key].used = true
 		}
 		delete(p.own, c.key)
-	} else if o := p.answers[c.key]; o != nil && !o.used && c.reuse != never {
+	} else if o := p.answers[c.key]; o != nil && !o.used && p.mayReuse(c) {
 		c.recorded, o.used = o, true
 	}
 }
@@ -115,7 +156,7 @@ func (p *replayer) matchByKey(c *call) {
 // matchByQuestion gives a call an answer that another cause led to, if its terms allow that.
 func (p *replayer) matchByQuestion(c *call) {
 	anyCause := c.reuse == always || c.reuse == whileNothingWrites && !p.wrote
-	if c.reuse == never || c.reuse == byExactCause || !anyCause && (!p.late || p.changed) {
+	if !p.mayReuse(c) || c.reuse == byExactCause || !anyCause && (!p.late || p.changed) {
 		return
 	}
 	candidates := p.byQuestion[c.question]
@@ -174,26 +215,56 @@ func (r *Run) matchCalls() error {
 		if _, underWay := p.asked[c.key]; c.recorded == nil && !c.withdrawn && (!underWay || c.reuse != whileNothingWrites) {
 			p.matchByQuestion(c)
 		}
-		if c.writes && (c.recorded == nil || c.recorded.own) {
-			p.wrote = true
-		}
 		if _, logged := p.asked[c.key]; !logged && !c.withdrawn {
 			e := c.entry(c.event(EntryCall))
 			e.Question, e.Cause, e.Replayed = c.question, c.cause, false
 			c.work.describe(&e)
 			r.record(record{Entry: e})
 		}
-		switch {
-		case c.withdrawn:
-		case c.recorded != nil && c.kind != KindWorkflow:
-			p.makeReady(c)
-		case c.refusal != nil:
-			r.held = append(r.held, func() { r.conclude(c, answer{fault: c.refusal}) })
-		default:
-			c.work.start(r)
+		if c.recorded == nil && p.mayYetMatch(c) {
+			p.deferred = append(p.deferred, c)
+		} else {
+			r.dispatch(c)
 		}
 	}
 	return nil
+}
+
+// matchDeferred is for when the calls that were being retried have ended, or one
+// has succeeded. An answer may be what another call was waiting for, so none goes
+// live while any matches.
+func (r *Run) matchDeferred() {
+	p := &r.replay
+	for i, c := range p.deferred {
+		if p.matchByQuestion(c); c.recorded != nil {
+			p.deferred = slices.Delete(p.deferred, i, i+1)
+			r.dispatch(c)
+			return
+		}
+	}
+	for len(p.deferred) > 0 {
+		r.dispatch(shift(&p.deferred))
+	}
+}
+
+// dispatch queues a call to be replayed, or sets it going.
+func (r *Run) dispatch(c *call) {
+	p := &r.replay
+	if c.writes && (c.recorded == nil || c.recorded.own) {
+		p.wrote = true
+	}
+	if p.isRetried(c) && len(p.answers) > 0 {
+		p.retrying++
+	}
+	switch {
+	case c.withdrawn:
+	case c.recorded != nil && c.kind != KindWorkflow:
+		p.makeReady(c)
+	case c.refusal != nil:
+		r.held = append(r.held, func() { r.conclude(c, answer{fault: c.refusal}) })
+	default:
+		c.work.start(r)
+	}
 }
 
 // replayNext concludes the earliest recorded call that the script has asked for.

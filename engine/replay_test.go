@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 
 	"github.com/corral-run/corral/engine"
 )
@@ -279,4 +280,63 @@ func TestIdentifyingHoldsUpNeitherCoresNorCancellation(t *testing.T) {
 		run.Cancel("")
 		require.Equal(t, engine.Cancelled, run.Wait().StopReason)
 	}
+}
+
+func TestAFailureThatComesLaterThanBeforeCostsOnlyItself(t *testing.T) {
+	for name, script := range map[string]string{
+		"random numbers and the clock": `const all = await pipeline(['bad', 'b', 'c'], p => agent(p), a => agent(a + Math.random() + Date.now()))
+			return agent(all.join())`,
+		"a pool of workers": `const queue = ['bad', 'b', 'c', 'd', 'e']
+			await parallel([1, 2].map(() => async () => { while (queue.length) await agent(queue.shift()) }))`,
+	} {
+		log := &memoryLog{}
+		(&crew{failing: []string{"bad"}, order: []int{1, 2, 3}}).play(t, log, script)
+		_, paid := (&crew{failing: []string{"bad"}}).play(t, log.retry(), script)
+		assert.Equal(t, []string{"bad"}, paid, name)
+		res, _ := (&crew{}).play(t, log.retry(), script)
+		assert.NoError(t, res.Err, name)
+	}
+}
+
+func TestRandomNumbersDoNotRepeatWithinARun(t *testing.T) {
+	slow := engine.ProviderFunc(func(context.Context, engine.AgentRequest) (engine.AgentResult, error) {
+		time.Sleep(3 * time.Millisecond) // so that the script is suspended
+		return engine.AgentResult{}, nil
+	})
+	const script = `const all = []; for (let i = 0; i < 5; i++) all.push(await agent('same').then(Math.random)); return [new Set(all).size, all]`
+	log, h := &memoryLog{}, newHost(t, slow, engine.Config{})
+	first := h.start(engine.Request{Script: script, Log: log}).finish()
+	assert.Equal(t, "[5,", string(first.Value[:3]))
+	assert.Equal(t, first.Value, h.start(engine.Request{Script: script, Log: log.retry()}).finish().Value)
+}
+
+func TestARetryPaysOnlyForFailuresThatRepeat(t *testing.T) {
+	rapid.Check(t, func(draw *rapid.T) {
+		var failing []string
+		calls := 0
+		var flow func(depth int) string
+		flow = func(depth int) string {
+			inner := func() string { return "(async () => " + flow(depth-1) + ")" }
+			switch rapid.IntRange(0, min(depth, 1)*3).Draw(draw, "kind") {
+			case 1:
+				return fmt.Sprintf("(await %s(), %s())", inner(), inner())
+			case 2:
+				return fmt.Sprintf("parallel([%s, %s, %s])", inner(), inner(), inner())
+			case 3:
+				return fmt.Sprintf("pool([%s, %s, %s, %s])", inner(), inner(), inner(), inner())
+			}
+			if calls++; rapid.IntRange(0, 3).Draw(draw, "fails") == 0 {
+				failing = append(failing, fmt.Sprint(calls))
+			}
+			return fmt.Sprintf("agent('%d')", calls)
+		}
+		script := "const pool = jobs => parallel([1, 2].map(() => async () => { while (jobs.length) await jobs.shift()() })); await " + flow(3)
+		log := &memoryLog{}
+		(&crew{failing: failing}).play(t, log, script)
+		res, paid := (&crew{failing: failing}).play(t, log.retry(), script)
+		require.NoError(draw, res.Err)
+		require.ElementsMatch(draw, failing, paid, script)
+		res, _ = (&crew{}).play(t, log.retry(), script)
+		require.NoError(draw, res.Err)
+	})
 }

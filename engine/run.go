@@ -258,6 +258,6 @@ func (r *Run) release() int64 {
 	r.guest.close()
 	r.slots.close()
 	r.nestings, r.timers, r.held = nil, timers{}, nil
-	r.replay.past, r.replay.unmatched, r.replay.ready = past{}, nil, nil
+	r.replay.past, r.replay.unmatched, r.replay.ready, r.replay.deferred = past{}, nil, nil, nil
 	return r.account.Close()
 }

@@ -19,25 +19,34 @@ type sense struct {
 	used     int64 // of the first of those
 	seen     []Reading
 	live     bool // some of those were not recorded
-	last     int64
+	bounds
 }
 
-// read never goes back, though a retry mixes old readings with new ones.
+// bounds outlast a turn.
+type bounds struct {
+	floor   int64 // the last live reading
+	highest int64 // of all
+}
+
+// read never goes back from a live reading, though a retry mixes those with old ones.
 func (s *sense) read(live func() int64) int64 {
+	var value int64
 	if len(s.recorded) == 0 {
-		s.last, s.live = max(s.last, live()), true
+		s.floor, s.live = max(s.floor, s.highest, live()), true
+		value = s.floor
 	} else {
-		s.last = max(s.last, s.recorded[0][0])
+		value = max(s.floor, s.recorded[0][0])
 		if s.used++; s.used >= s.recorded[0][1] {
 			s.recorded, s.used = s.recorded[1:], 0
 		}
 	}
-	if n := len(s.seen); n > 0 && s.seen[n-1][0] == s.last {
+	s.highest = max(s.highest, value)
+	if n := len(s.seen); n > 0 && s.seen[n-1][0] == value {
 		s.seen[n-1][1]++
 	} else {
-		s.seen = append(s.seen, Reading{s.last, 1})
+		s.seen = append(s.seen, Reading{value, 1})
 	}
-	return s.last
+	return value
 }
 
 type senses struct {
@@ -48,8 +57,8 @@ type senses struct {
 }
 
 func (s *senses) begin(recorded Readings, logged bool) {
-	s.clock = sense{recorded: recorded.Clock, last: s.clock.last}
-	s.spent = sense{recorded: recorded.Spent, last: s.spent.last}
+	s.clock = sense{recorded: recorded.Clock, bounds: s.clock.bounds}
+	s.spent = sense{recorded: recorded.Spent, bounds: s.spent.bounds}
 	s.logged = logged
 }
 

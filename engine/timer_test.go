@@ -84,6 +84,42 @@ func TestAStaleTimeoutDoesNotBeatAnAgentThatIsTriedAgain(t *testing.T) {
 	})
 }
 
+func TestATimeoutThatWasBeatenInARetryStaysBeaten(t *testing.T) {
+	underFakeTime(t, func(t *testing.T) {
+		const script = `return Promise.race([agent('slow'), sleep(5000).then(() => 'too slow')])`
+		takes := time.Minute
+		h := newHost(t, engine.ProviderFunc(func(ctx context.Context, _ engine.AgentRequest) (engine.AgentResult, error) {
+			select {
+			case <-time.After(takes):
+			case <-ctx.Done():
+			}
+			return engine.AgentResult{Text: "fine"}, ctx.Err()
+		}), engine.Config{})
+		log := &memoryLog{}
+		res, _ := h.runTimed(log, script)
+		requireValue(t, `"too slow"`, res)
+		takes = time.Second
+		for range 3 {
+			log = log.retry()
+			res, _ = h.runTimed(log, script)
+			requireValue(t, `"fine"`, res)
+		}
+	})
+}
+
+func TestARetryStillPausesBetweenLiveTries(t *testing.T) {
+	underFakeTime(t, func(t *testing.T) {
+		const script = `await sleep(60_000); for (let i = 0; i < 3; i++) if (!await agent('try')) await sleep(1000)`
+		h := newHost(t, engine.ProviderFunc(func(context.Context, engine.AgentRequest) (engine.AgentResult, error) {
+			return engine.Failed(engine.ReasonError, ""), nil
+		}), engine.Config{})
+		log := &memoryLog{}
+		h.runTimed(log, script)
+		_, took := h.runTimed(log.retry(), script)
+		require.Equal(t, 3*time.Second, took.Round(time.Second))
+	})
+}
+
 func TestADryRunSkipsWaits(t *testing.T) {
 	underFakeTime(t, func(t *testing.T) {
 		res, took := newHost(t, &crew{has: engine.Capabilities{Instant: true}}, engine.Config{}).runTimed(nil, `

@@ -169,6 +169,7 @@ func (vm *VM) String(v Value, limit int) (string, error) {
 
 // SeedRandom sets the state of Math.random, which the snapshot shares.
 func (vm *VM) SeedRandom(seed uint64) {
+	vm.instance.Wake()
 	heap := vm.heap()
 	heap.setU64(vm.context+contextRandom, max(seed, 1)) // xorshift stays at zero
 }

@@ -93,14 +93,18 @@ func (i *Instance) wake() error {
 	return nil
 }
 
+// Wake gives a suspended instance its memory back. If that fails, the next call says why.
+func (i *Instance) Wake() {
+	if i.machine == nil && i.err == nil {
+		i.err = i.wake()
+	}
+}
+
 // Call calls one of the entries, by its position in [Config]. An import may
 // call it too, unless the import was itself reached that way. After an error
 // the guest is beyond repair, and every later call gives the same error.
 func (i *Instance) Call(entry int, args ...uint64) (uint64, error) {
-	if i.machine == nil && i.err == nil {
-		i.err = i.wake()
-	}
-	if i.err == nil && i.depth == len(i.frames) {
+	if i.Wake(); i.err == nil && i.depth == len(i.frames) {
 		i.err = errors.New("the guest called the host from a callback")
 	}
 	if i.err != nil {
