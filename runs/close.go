@@ -51,11 +51,7 @@ func (m *Manager) closeOwn(ctx context.Context, rec Record, listeners *feed, sta
 	defer listeners.await(patience)
 	w := &writer{m: m, feed: listeners, rec: rec, created: true}
 	w.catchUp(own, false)
-	for _, c := range w.status.Calls {
-		if c.Kind == engine.KindAgent && c.State == CallFailed {
-			fin.Failures = append(fin.Failures, engine.Failure{Seq: c.Seq, Label: bounded(c.Label), Reason: c.Reason, Message: c.Message})
-		}
-	}
+	fin.Failures = w.status.failures()
 	for i := range own {
 		if own[i].Type == engine.EntryUsage {
 			fin.UsageByModel = engine.AddByModel(fin.UsageByModel, own[i].Usage)

@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -24,6 +25,8 @@ const (
 type storedEntry struct {
 	engine.Entry
 	Unlabelled bool `json:"unlabelled,omitzero"`
+	// Struck says that Data is not as it was, since it held a key.
+	Struck bool `json:"struck,omitzero"`
 }
 
 // encode splits an entry into its content, with keys struck from it, and what
@@ -37,11 +40,13 @@ func encode(e *engine.Entry, keys secret.Keys, withContent bool) (row Row, struc
 		return text
 	}
 	row = Row{Type: e.Type, Seq: e.Seq}
+	unlabelled := e.Unlabelled && e.Type == engine.EntryCall
 	if head, ok := contentFree(e); ok {
-		row.Head = strike(jsontext.Marshal(storedEntry{head, e.Unlabelled && e.Type == engine.EntryCall}))
+		row.Head = strike(jsontext.Marshal(storedEntry{Entry: head, Unlabelled: unlabelled}))
 	}
 	if withContent && e.Type != engine.EntryUsage && e.Type != entryWaiting {
-		row.Content, row.Data = strike(jsontext.Marshal(storedEntry{*e, e.Unlabelled && e.Type == engine.EntryCall})), strike(e.Data)
+		row.Data = strike(e.Data)
+		row.Content = strike(jsontext.Marshal(storedEntry{*e, unlabelled, struck && !bytes.Equal(row.Data, e.Data)}))
 	}
 	return row, struck
 }
@@ -86,8 +91,12 @@ func decode(rows []Row) ([]engine.Entry, error) {
 		if err := json.Unmarshal(text, &stored); err != nil || stored.Type == engine.EventStart && stored.Meta == nil {
 			return nil, fmt.Errorf("entry %d of its log is damaged: %w", row.Ref, cmp.Or(err, error(engine.ErrMetaInvalid)))
 		}
-		entries[i] = stored.Entry
-		if entries[i].Unlabelled, entries[i].Data = stored.Unlabelled, row.Data; row.HasData {
+		if entries[i] = stored.Entry; stored.Struck && stored.Type == engine.EventEnd {
+			entries[i].Message = "the value held an API key, which was not stored, and has [redacted] in its place"
+		}
+		// An agent's answer that is no longer whole is shown, but is not given to a script again.
+		reusable := !stored.Struck || stored.Kind != engine.KindAgent
+		if entries[i].Unlabelled, entries[i].Data = stored.Unlabelled, row.Data; row.HasData && reusable {
 			entries[i].Ref = row.Ref
 		}
 	}

@@ -69,6 +69,9 @@ func (m *Manager) readFinished(ctx context.Context, rec Record) (Finished, error
 	fin := stopped(rec.Summary, rec.State, engine.Errorf(rec.Code, "its message is not kept"))
 	entries, err := m.entries(ctx, rec.Key, RowFilter{Types: []engine.EventType{engine.EventEnd}, WithData: true})
 	if err != nil || len(entries) == 0 || entries[0].Options == nil {
+		if err == nil && rec.AgentsFailed > 0 {
+			fin.Failures, err = m.recordedFailures(ctx, rec.Key)
+		}
 		if err == nil && rec.State == Completed {
 			fin.Err, err = nil, ErrNoContent
 		}
@@ -79,8 +82,27 @@ func (m *Manager) readFinished(ctx context.Context, rec Record) (Finished, error
 	err = json.Unmarshal(end.Options, &stored)
 	fin.Value, fin.Errors, fin.Dropped, fin.Ralph = end.Data, end.Errors, end.Dropped, stored.Ralph
 	fin.Failures, fin.Notes, fin.UsageByModel, fin.AgentsReplayed = stored.Failures, stored.Notes, stored.UsageByModel, stored.AgentsReplayed
+	if end.Message != "" {
+		fin.Notes = append(fin.Notes, end.Message)
+	}
 	if fin.CPUTime, fin.PeakMemory, fin.Err = stored.CPUTime, stored.PeakMemory, nil; stored.Error != nil {
 		fin.Err = stored.Error
 	}
 	return fin, err
+}
+
+// recordedFailures returns what a run's record has of them, which is no message.
+func (m *Manager) recordedFailures(ctx context.Context, key Key) (failures []engine.Failure, err error) {
+	var status Status
+	_, err = m.scan(ctx, key, RowFilter{}, func(e *engine.Entry) { status.Apply(e) })
+	return status.failures(), err
+}
+
+func (s *Status) failures() (failures []engine.Failure) {
+	for _, c := range s.Calls {
+		if c.Kind == engine.KindAgent && c.State == CallFailed {
+			failures = append(failures, engine.Failure{Seq: c.Seq, Label: bounded(c.Label), Reason: c.Reason, Message: c.Message})
+		}
+	}
+	return failures
 }

@@ -2,6 +2,7 @@ package runs_test
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -311,4 +312,24 @@ func BenchmarkRetry(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestAKeyIsNotStoredInPartNorReplayedAsItsStandIn(t *testing.T) {
+	const key = "sk-proj-ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789abcdefghij"
+	t.Setenv("OPENAI_API_KEY", key)
+	s := newSite(t)
+	p := s.process(runs.Config{})
+	req := workflowOf("const told = await agent('Try ' + atob('" + base64.StdEncoding.EncodeToString([]byte(key)) + "')); return [told, await agent('is ' + told.length)]")
+	id := p.start(req)
+	p.wait(id)
+	call, err := p.Call(t.Context(), "", id, 1)
+	require.NoError(t, err)
+	assert.Equal(t, "Try [redacted]…", call.Label)
+	assert.Contains(t, strings.Join(s.process(runs.Config{}).wait(id).Notes, ""), "held an API key")
+
+	req.ResumeFrom = id
+	fin, err := p.Run(t.Context(), req)
+	require.NoError(t, err)
+	assert.Equal(t, `["Try `+key+`","is 58"]`, string(fin.Value))
+	assert.Equal(t, 1, fin.AgentsReplayed)
 }

@@ -101,6 +101,9 @@ func (m *Manager) findProgress(ctx context.Context, earlier Record, req *Request
 			return readErr
 		}
 		_, err = m.scan(ctx, journal[i].Key, RowFilter{Types: outcomeTypes, WithData: true}, func(e *engine.Entry) {
+			if readErr != nil && e.Seq == 1 && !e.Replayed { // that version began again if the cap had changed
+				p.from = ralph.Progress{}
+			}
 			if !isNewAnswer(*e) || e.Kind == engine.KindFunction {
 				return
 			}

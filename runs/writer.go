@@ -118,6 +118,7 @@ func (w *writer) flush() error {
 	}
 	summary := w.status.Summary
 	summary.ResumedFrom, summary.Resumable = w.rec.ResumedFrom, w.rec.Resumable
+	summary.Name = w.m.keys.Redact(summary.Name)
 	w.rec.Summary = summary
 	write := store.Append
 	if !w.created {

@@ -71,6 +71,9 @@ func headerKeys(headers string) (keys []string) {
 // as "ollama", which must not be struck from ordinary text.
 const minKeyLength = 8
 
+// placeholders are the longer ones that are also ordinary words.
+var placeholders = []string{"placeholder", "anything", "whatever", "not-needed", "not_needed", "not-used", "required", "localhost", "lm-studio", "lmstudio", "llama.cpp"}
+
 // Keys are the credentials of this process.
 type Keys struct {
 	names, values []string
@@ -83,7 +86,7 @@ func NewKeys(key string, variables ...string) Keys {
 	for _, name := range k.names {
 		k.values = append(k.values, FromEnv(name))
 	}
-	k.values = slices.DeleteFunc(k.values, func(v string) bool { return len(v) < minKeyLength })
+	k.values = slices.DeleteFunc(k.values, func(v string) bool { return len(v) < minKeyLength || slices.Contains(placeholders, strings.ToLower(v)) })
 	// Longest first, in case one key contains another.
 	slices.SortFunc(k.values, func(a, b string) int { return len(b) - len(a) })
 	return k
@@ -98,10 +101,19 @@ func (k Keys) InVariable(name, value string) bool {
 		slices.ContainsFunc(k.values, func(key string) bool { return strings.Contains(value, key) })
 }
 
-// Redact replaces the keys in text.
+// Redact replaces the keys in text, and the start of one where "…" marks a cut.
 func (k Keys) Redact(text string) string {
 	for _, key := range k.values {
 		text = strings.ReplaceAll(text, key, "[redacted]")
+		if !strings.Contains(text, key[:min(minCutLength, len(key))]) {
+			continue
+		}
+		for n := len(key) - 1; n >= minCutLength; n-- {
+			text = strings.ReplaceAll(text, key[:n]+"…", "[redacted]…")
+		}
 	}
 	return text
 }
+
+// minCutLength is about where a key stops being its vendor's prefix.
+const minCutLength = 12

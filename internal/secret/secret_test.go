@@ -88,3 +88,9 @@ func BenchmarkIsPath(b *testing.B) {
 		IsPath("services/api/internal/handler_test.go")
 	}
 }
+
+func TestRedactStrikesACutKeyAndNoPlaceholder(t *testing.T) {
+	t.Setenv("OPENAI_API_KEY", "placeholder")
+	keys := NewKeys("sk-proj-0123456789abcdef")
+	assert.Equal(t, `use [redacted]… <a placeholder="">`, keys.Redact(`use sk-proj-0123456789… <a placeholder="">`))
+}

@@ -38,6 +38,8 @@ var (
 	ErrFull    = errors.New("the disk is full")
 )
 
+var errInputOutput = errors.New("the store cannot be read or written; its disk may be full")
+
 // lockPatience is how long a write waits for another process's.
 var lockPatience = 10 * time.Second
 
@@ -165,7 +167,7 @@ func (s *Store) Close() error { return errors.Join(s.commit.close(), s.db.Close(
 // explain puts what went wrong in words that say what to do.
 func explain(err error) error {
 	fault, ok := errors.AsType[*driver.Error](err)
-	if !ok {
+	if !ok || errors.Is(err, errInputOutput) {
 		return err
 	}
 	switch fault.Code() & 0xff {
@@ -176,7 +178,9 @@ func explain(err error) error {
 	case codes.SQLITE_FULL:
 		return ErrFull
 	case codes.SQLITE_IOERR:
-		return fmt.Errorf("the store cannot be read or written; its disk may be full: %w", err)
+		return fmt.Errorf("%w: %w", errInputOutput, err)
+	case codes.SQLITE_READONLY:
+		return errors.New("the store's folder cannot be written, which even reading it needs; copy the folder elsewhere")
 	}
 	return err
 }
