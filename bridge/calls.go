@@ -15,7 +15,7 @@ func (r request) agent() (int64, error) {
 		return 0, err
 	}
 	// The host bounds each option. This leaves room for one of the largest size.
-	options, err := r.optionalJSON("agent() options", quickjs.JSONOptions{Limit: 2 * r.cfg.OutputBytes, UndefinedDepth: r.undefinedDepth(1)})
+	options, err := r.optionalJSON("agent() options", quickjs.JSONOptions{Limit: 2 * r.cfg.OutputBytes, UndefinedDepth: r.undefinedDepth(1), Lossy: r.cfg.DropUndefined})
 	if err != nil {
 		return 0, err
 	}

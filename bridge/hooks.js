@@ -22,7 +22,7 @@
 
   /** @type {Record<string, unknown>} */
   const global = globalThis
-  const { Promise, Error, Map, String } = globalThis
+  const { Promise, Error, Map, String, Date } = globalThis
   const { create, defineProperty, freeze, getPrototypeOf, setPrototypeOf } = Object
   const { apply, getOwnPropertyDescriptor, ownKeys, deleteProperty } = Reflect
   const { isArray } = Array
@@ -103,6 +103,8 @@
 
   // ---- Calling the host.
 
+  let datesAreText = false
+
   /**
    * @param {ReturnType<Host>} reply
    * @returns {number}
@@ -144,6 +146,7 @@
    */
   function withoutGetters(value, copies, path) {
     if (typeof value !== 'object' || value === null) return value
+    if (datesAreText && value instanceof Date) return value.toJSON()
     let copy = /** @type {any} */ (copies.get(value))
     if (copy) return copy
     if (isArray(value)) {
@@ -380,6 +383,8 @@
     configure(endsOnNull, composable, total) {
       nullEndsItem = endsOnNull
       if (!composable) return
+      datesAreText = true
+      global.log = freeze(print)
       const spent = () => accepted(host(SPENT, 0, 0, 0))
       const { max } = Math
       global.budget = freeze({ total, spent, remaining: () => (total === null ? Infinity : max(0, total - spent())) })

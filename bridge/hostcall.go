@@ -123,7 +123,7 @@ func (r request) items() error {
 }
 
 func (r request) returned() (err error) {
-	r.result, err = r.json("result", codeUnserializable, quickjs.JSONOptions{Limit: r.cfg.OutputBytes, UndefinedDepth: r.undefinedDepth(0)})
+	r.result, err = r.json("result", codeUnserializable, quickjs.JSONOptions{Limit: r.cfg.OutputBytes, UndefinedDepth: r.undefinedDepth(0), Lossy: r.cfg.DropUndefined})
 	if err == nil {
 		r.ended = errReturned
 	}

@@ -109,3 +109,14 @@ func TestNestedWorkflows(t *testing.T) {
 		require.Equal(t, engine.Cancelled, stuck.finish().StopReason)
 	}
 }
+
+func TestAFileDoesNotLoseItsRunOverWhatJSONCanSay(t *testing.T) {
+	h := newHost(t, describing, engine.Config{})
+	run := func(script string) engine.Result {
+		return h.start(engine.Request{Script: script, Dialect: engine.ClaudeCode}).finish()
+	}
+	requireValue(t, `{"rate":null,"list":[null,null],"at":"1970-01-01T00:00:00.000Z"}`, run(`log(3); log(); log(new Error('e'))
+		await agent('p', {maxTurns: Infinity, onDone() {}})
+		return {rate: 0 / 0, f() {}, list: [-Infinity, async () => {}], at: new Date(0)}`))
+	requireFault(t, run("return new Set([1])").Err, engine.ErrResultUnserializable, "Set")
+}

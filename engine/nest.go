@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"io/fs"
 
 	"github.com/corral-run/corral/internal/wtf8"
 )
@@ -68,7 +69,11 @@ func (c *workflowCall) resolve(r *Run) answer {
 	if !ok || !fault.Code.catchable() {
 		fault = &Error{Code: ErrInvalidArgument, Message: err.Error()}
 	}
-	return answer{fault: Errorf(fault.Code, "workflow() cannot run %.80q: %s", c.name, clip(fault.Message))}
+	fault = Errorf(fault.Code, "workflow() cannot run %.80q: %s", c.name, clip(fault.Message))
+	if errors.Is(err, fs.ErrNotExist) {
+		fault.Cause = fs.ErrNotExist
+	}
+	return answer{fault: fault}
 }
 
 func (c *workflowCall) deliver(g *guest, a *answer) error {

@@ -48,6 +48,9 @@ type JSONOptions struct {
 	// UndefinedDepth is how many levels treat undefined as JSON.stringify does:
 	// a property is left out, and an element is null.
 	UndefinedDepth int
+	// Lossy goes on from there: a function is as undefined, a number that is not
+	// finite is null, and a Date is a value that only running code can read.
+	Lossy bool
 }
 
 // ToJSON returns a value as JSON that loses nothing, -0 included. It reads the
@@ -95,7 +98,7 @@ func (w *jsonWriter) write(v Value) error {
 	if err := w.spend(1); err != nil {
 		return err
 	}
-	switch v.tag() {
+	switch v = w.orUndefined(v); v.tag() {
 	case tagInt:
 		w.out = strconv.AppendInt(w.out, int64(int32(v)), 10)
 	case tagString:
@@ -123,11 +126,21 @@ func (w *jsonWriter) write(v Value) error {
 
 func (w *jsonWriter) forgivesUndefined() bool { return len(w.ancestors) <= w.UndefinedDepth }
 
+// orUndefined returns undefined for a value that is to be treated so.
+func (w *jsonWriter) orUndefined(v Value) Value {
+	if w.Lossy && v.tag() == tagObject && w.class(v.address()) > classArray && strings.HasSuffix(w.className(w.runtime, v.address()), "Function") {
+		return Undefined
+	}
+	return v
+}
+
 func (w *jsonWriter) double(v Value) error {
 	n, ok := v.Number()
 	switch size := math.Abs(n); {
 	case !ok:
 		return errBadPointer
+	case w.Lossy && !(size <= math.MaxFloat64):
+		w.out = append(w.out, "null"...)
 	case math.IsNaN(n):
 		return &NotJSONError{What: "NaN"}
 	case math.IsInf(n, 0):
@@ -157,7 +170,8 @@ func (w *jsonWriter) container(object uint32) error {
 		if class == classObject {
 			return &NotJSONError{What: "an instance of a class"}
 		}
-		return &NotJSONError{What: "an object of type " + w.className(w.runtime, object)}
+		name := w.className(w.runtime, object)
+		return &NotJSONError{What: "an object of type " + name, Computed: w.Lossy && name == "Date"}
 	case class != classArray && class != classObject:
 		return &NotJSONError{What: "an exotic object", Computed: true}
 	case slices.Contains(w.ancestors, object):
@@ -213,7 +227,7 @@ func (w *jsonWriter) object(properties []property) error {
 	w.out = append(w.out, '{')
 	empty := len(w.out)
 	for _, p := range properties {
-		if p.value == Undefined && p.flags&propertyComputed == 0 && w.forgivesUndefined() {
+		if p.flags&propertyComputed == 0 && w.orUndefined(p.value) == Undefined && w.forgivesUndefined() {
 			continue
 		}
 		if len(w.out) > empty {

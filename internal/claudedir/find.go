@@ -2,6 +2,7 @@ package claudedir
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
@@ -67,7 +68,10 @@ type search[T any] struct {
 // in looks in one folder.
 func (s *search[T]) in(f folder, name string) (value T, found bool, err error) {
 	paths, err := f.list(s.kind)
-	if err != nil {
+	if errors.Is(err, errUnopened) { // as for a link out of the project, which must not hide the places beyond it
+		s.missing.Passed = append(s.missing.Passed, err.Error())
+		return value, false, nil
+	} else if err != nil {
 		return value, false, err
 	}
 	// Of the folders above, only those that hold something are worth a mention.
@@ -116,6 +120,7 @@ func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), f
 type NotFoundError struct {
 	Places []string
 	Known  []string // quoted, and ready to show
+	Passed []string // why some places were passed over
 	Plugin string   // one that was named, and is nowhere
 }
 
@@ -150,6 +155,12 @@ func (e *NotFoundError) Error() string {
 		verb = "have"
 	}
 	text := fmt.Sprintf("in %s, which %s %s", strings.Join(e.Places, " or "), verb, has)
+	if len(e.Places) == 0 {
+		text = "in any folder that can be read"
+	}
+	for _, why := range e.Passed {
+		text += "; " + why
+	}
 	if e.Plugin != "" {
 		text += fmt.Sprintf("; and no plugin %.80q is installed, or holds the workflow's file", e.Plugin)
 	}

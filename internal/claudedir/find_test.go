@@ -105,3 +105,15 @@ func TestHostileFoldersEndTheSearch(t *testing.T) {
 	_, err = Find(t.Context(), Scope{Dir: filepath.Join(home, "repo/mine"), Personal: true}, agents, "a", describe)
 	assert.ErrorIs(t, err, fs.ErrNotExist, "anyone could have put it in a shared folder")
 }
+
+func TestALinkOutOfTheProjectIsPassedOver(t *testing.T) {
+	home := machine(t, "project/.git/HEAD", "shared/agents/theirs.md", ".claude/agents/mine.md")
+	require.NoError(t, os.Symlink("../shared", filepath.Join(home, "project/.claude")))
+	scope := Scope{Dir: filepath.Join(home, "project"), Personal: true, UserDir: filepath.Join(home, ".claude")}
+	load := func(file string, _ []byte) (string, string, error) { return file, "", nil }
+	found, err := Find(t.Context(), scope, agents, "mine", load)
+	require.NoError(t, err)
+	assert.Equal(t, "~/.claude/agents/mine.md", found)
+	_, err = Find(t.Context(), scope, agents, "theirs", load)
+	assert.ErrorContains(t, err, ".claude/agents cannot be read")
+}

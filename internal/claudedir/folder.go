@@ -58,6 +58,8 @@ func (f folder) read(path string, limit int64) ([]byte, error) {
 	return content, withoutPath(err)
 }
 
+var errUnopened = errors.New("cannot be read")
+
 // list returns the paths of the files of a kind, in order. A folder that is not there has none.
 func (f folder) list(kind Kind) (paths []string, err error) {
 	if kind.has(f.path) {
@@ -67,7 +69,7 @@ func (f folder) list(kind Kind) (paths []string, err error) {
 	for open := []string{f.path}; len(open) > 0; open = open[1:] {
 		entries, err := f.entries(open[0], room+1)
 		if err != nil && open[0] == f.path && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
-			return nil, fmt.Errorf("cannot read %s: %w", f.label, withoutPath(err))
+			return nil, fmt.Errorf("%s %w: %w", f.label, errUnopened, withoutPath(err))
 		}
 		if room -= len(entries); room < 0 {
 			return nil, fmt.Errorf("cannot read %s: it has more than %d entries", f.label, maxEntries)

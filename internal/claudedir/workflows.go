@@ -27,7 +27,11 @@ func FindWorkflow[T any](ctx context.Context, scope Scope, name string, load Loa
 		value, _, err = load(chars.Head(name, 200), content)
 		return value, err
 	}
-	return value, fmt.Errorf("no workflow named %q is saved %w", chars.Head(name, 80), err)
+	err = fmt.Errorf("no workflow named %q is saved %w", chars.Head(name, 80), err)
+	if workflows.has(name) { // scripts that try several paths look for these words of Claude Code's
+		err = fmt.Errorf("%s: %w", "Workflow script file not found", err)
+	}
+	return value, err
 }
 
 // workflowAt reads the file at a path that a script chose. It must open with a

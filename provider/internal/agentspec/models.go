@@ -54,7 +54,7 @@ func (p Policy) effort(word string, note func(string)) (string, error) {
 
 // checkVendor judges a call's provider option.
 func (p Policy) checkVendor(name string) error {
-	if names := slices.Concat(p.Names, p.Models.Providers); name != "" && !slices.Contains(names, name) {
+	if names := slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Names, p.Models.Providers)))); name != "" && !slices.Contains(names, name) {
 		return engine.Errorf(engine.ErrUnsupportedOption,
 			"provider %.80q is not allowed; use one of %q, or leave the option out. To allow it, add it to allow_providers in the configuration", name, names)
 	}

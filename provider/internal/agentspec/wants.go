@@ -53,9 +53,9 @@ func (p Policy) webFlag() string {
 var cues = sync.OnceValue(func() (c struct{ command, write, web *regexp.Regexp }) {
 	const programs = `git|gh|npm|npx|pnpm|yarn|bun|node|deno|tsc|go|cargo|make|pytest|python3?|uv|pip|ruff|mvn|gradle|dotnet|docker|curl|bash`
 	c.command = regexp.MustCompile("(?:`|(?i:\\brun:?|\\bexecute:?) +)((?:" + programs + ") +[a-z][\\w-]*|pytest|make)\\b([^`\\n]{0,200}`)?")
-	c.write = regexp.MustCompile(`(?i)\b(?:write|edit) tool\b|\b(?:write|save) (?:[\w']+ ){0,4}to \S*[./]\w|` +
+	c.write = regexp.MustCompile(`(?i)\b(?:write|edit) tool\b|\b(?:write|save) (?:[\w']+ ){0,4}to \S*[./]\w|\bwrite \S*/\S+\.\w|` +
 		`(?:^|[.:\n] *)(?:implement|fix|refactor|apply|(?:edit|modify|update|create) (?:the |a |this )?files?)\b`)
-	c.web = regexp.MustCompile(`\bWeb(?:Search|Fetch)\b|(?i)\bsearch the (?:web|internet)\b|\bweb search`)
+	c.web = regexp.MustCompile(`\bWeb(?:Search|Fetch)\b|(?i)\bsearch the (?:web|internet)\b|\bweb[ _]search`)
 	return c
 })
 
