@@ -57,6 +57,9 @@ func (a *app) answer(r *records, tenant, id string, seq int, typed string) error
 	if err != nil {
 		return fmt.Errorf("run %s: %w", rec.RunID, err)
 	}
+	if seq == 0 && q.Schema == nil && typed == strconv.Itoa(q.Seq) {
+		return fmt.Errorf("%d is the question's number: give the answer too, after it", q.Seq)
+	}
 	value, err := q.Read(a.ctx, typed)
 	if err != nil {
 		return fmt.Errorf("%w; question %d is still open", err, q.Seq)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"os"
 
@@ -116,7 +117,7 @@ func (a *app) preflight(s *settings, opts *options, req engine.Request) (notes [
 	for _, lost := range res.Errors {
 		notes = append(notes, "in the rehearsal, "+lost.String())
 	}
-	for _, code := range []engine.Code{engine.ErrUnsupportedOption, engine.ErrUnsupportedSchema, engine.ErrAgentStart} {
+	for _, code := range []error{engine.ErrUnsupportedOption, engine.ErrUnsupportedSchema, engine.ErrAgentStart, fs.ErrNotExist} {
 		if errors.Is(res.Err, code) {
 			return notes, res.Err
 		}

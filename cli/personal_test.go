@@ -131,3 +131,18 @@ func TestAUsageLimitEndsTheRunResumably(t *testing.T) {
 	rep = script(body, append(flags, "--resume", *rep.RunID)...).report(t, 0)
 	assert.Equal(t, []any{"10", 2, int64(11)}, []any{string(rep.Value), rep.AgentsReplayed, calls.Load()})
 }
+
+func TestWhatARunLostIsShownLater(t *testing.T) {
+	workspace(t, nil)
+	id := *script("agent('late'); return parallel([() => nope])", "--exec", "cat", "--json").report(t, exitLost).RunID
+	assert.Regexp(t, `(?s)lost .*nope is not defined.*note .*without waiting`, corral("runs", id).exits(t, 0))
+	assert.Regexp(t, `"errors":\[\{"kind":"parallel".*"dropped":1`, corral("runs", id, "--json").exits(t, 0))
+
+	id = *script("await agent('x')", "--exec", "false", "--no-journal", "--json").report(t, exitLost).RunID
+	assert.Len(t, corral("wait", id, "--json").report(t, exitFailed).Failures, 1)
+}
+
+func TestCheckFindsAMissingWorkflow(t *testing.T) {
+	workspace(t, map[string]string{"a.js": "export const meta = {name: 'n', description: 'd'}\nawait workflow('absent.js')"})
+	corral("check", "a.js", "--provider", "openai", "--model", "m", "--base-url", "http://localhost").refused(t, "Workflow script file not found")
+}

@@ -84,14 +84,17 @@ type prompter struct {
 	console *progress.Console
 	input   *bufio.Reader
 	lines   chan typedLine
+	asked   bool
 	reading bool // a read cannot be taken back, so it may outlast its question
 }
 
 type typedLine struct {
 	text string
-	at   time.Time
 	err  error
 }
+
+// longestLine is all that Linux keeps of one, with its end.
+const longestLine = 4096
 
 var errNotOurTerminal = errors.New("no person is at this terminal")
 
@@ -100,10 +103,12 @@ func (p *prompter) ask(ctx context.Context, q engine.Question, refusal error) (j
 		return nil, errNotOurTerminal
 	}
 	defer p.console.Pause()()
-	var notBefore time.Time
-	if p.reading { // what comes at once was meant for the question before
-		notBefore = time.Now().Add(time.Second)
+	// What was typed before a question is shown was not meant for it. Only a first
+	// question that approves nothing may be answered ahead.
+	if p.asked || q.Function != "" {
+		p.discardInput(ctx)
 	}
+	p.asked = true
 	if refusal == nil {
 		p.console.Printf("%s", describeQuestion(q))
 	}
@@ -125,8 +130,8 @@ func (p *prompter) ask(ctx context.Context, q engine.Question, refusal error) (j
 		case line.err != nil:
 			p.console.Printf("")
 			return nil, line.err
-		case line.at.Before(notBefore):
-			refusal = errors.New("that was typed before this question was shown, so it was not taken")
+		case len(line.text) >= longestLine:
+			refusal = errors.New("the terminal cuts a line that long; give it to the answer command instead")
 			continue
 		}
 		var value json.RawMessage
@@ -136,12 +141,26 @@ func (p *prompter) ask(ctx context.Context, q engine.Question, refusal error) (j
 	}
 }
 
+// discardInput reads lines until none has come for a moment.
+func (p *prompter) discardInput(ctx context.Context) {
+	moment := 100 * time.Millisecond
+	if p.reading { // the person may be just finishing their answer to a question that has closed
+		moment = time.Second
+	}
+	for more := true; more; {
+		brief, cancel := context.WithTimeout(ctx, moment)
+		line := p.readLine(brief)
+		more = brief.Err() == nil && line.err == nil
+		cancel()
+	}
+}
+
 func (p *prompter) readLine(ctx context.Context) (line typedLine) {
 	if !p.reading {
 		p.reading = true
 		go func() {
 			text, err := p.input.ReadString('\n')
-			p.lines <- typedLine{text, time.Now(), err}
+			p.lines <- typedLine{text, err}
 		}()
 	}
 	select {

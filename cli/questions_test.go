@@ -55,6 +55,8 @@ func TestFunctionsNeedNoAgentsAndADryRunCallsNone(t *testing.T) {
 	p.corral("run", "a.js", "--config", "c.toml", "--dry-run", "--provider", "openai", "--model", "m", "--base-url", "http://localhost").exits(t, 0)
 	assert.NotContains(t, p.corral("check", "a.js", "--config", "c.toml", "--provider", "openai", "--model", "m", "--base-url", "http://localhost").stderr, "stopped early")
 	assert.NoFileExists(t, p.path("notes"))
+	write(t, p.path("b.js"), "return tools.deploy()")
+	assert.Contains(t, p.corral("run", "b.js", "--config", "c.toml", "--dry-run").exits(t, 0), "[dry run]")
 
 	assert.Equal(t, `"string"`+"\n", p.corral("run", "a.js", "--config", "c.toml", "--args", `{"text": "a"}`).exits(t, 0))
 	assert.Equal(t, "{\"text\":\"a\"}\n{\"text\":2}\n", contents(t, p.path("notes")))
@@ -145,14 +147,13 @@ func TestQuestionsAreAskedOnTheTerminal(t *testing.T) {
 		_, err := io.WriteString(screen, typed)
 		require.NoError(t, err)
 	}
-	exchange("question #2: Name?", "")
-	time.Sleep(1100 * time.Millisecond) // until then, a line counts as meant for the first question
-	exchange("answer> ", " Ada \n")
+	exchange("question #2: Name?", " Ada \ny\n") // the second line comes too soon to approve anything
 	exchange(`input: {"name":" Ada "}`, "perhaps\n")
 	exchange("must be yes or no", "y\n")
 	exchange("question #4", "\x04")
 	exchange("To answer: corral answer", "")
 	go func() { _, _ = io.Copy(io.Discard, screen) }()
+	p.corral("answer", p.asking(), "4").refused(t, "give the answer too")
 	p.corral("answer", p.asking(), "there").exits(t, 0)
 	assert.Equal(t, `", Ada ,there"`+"\n", c.wait().exits(t, 0))
 	assert.FileExists(t, p.path("deployed"))

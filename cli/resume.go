@@ -50,14 +50,16 @@ func (a *app) resume(id string, opts *runOptions) error {
 				return err
 			}
 			// Someone else may have resumed it a moment sooner.
-			if now, findErr := r.Find(a.ctx, opts.tenant, rec.RunID); findErr == nil && now.State.Live() {
+			if now, findErr := r.Find(a.ctx, opts.tenant, rec.RunID); findErr == nil && rec.State == runs.Interrupted && now.State != runs.Interrupted {
 				rec, err = now, nil
 			}
 		}
 		if err != nil {
 			return err
 		}
-		a.console.Printf("Run %s is still going, and keeps the flags that it has.", rec.RunID)
+		if rec.State.Live() {
+			a.console.Printf("Run %s is still going, and keeps the flags that it has.", rec.RunID)
+		}
 		if a.detached != nil {
 			return a.letGo(rec.RunID)
 		}

@@ -46,6 +46,14 @@ func (a *app) showRun(r *records, tenant, id string) error {
 	} else if run.Result != nil {
 		t.rowIf("value", string(run.Result.Value))
 	}
+	if run.Result != nil {
+		for _, lost := range run.Result.Errors {
+			t.row("lost", lost.String())
+		}
+		for _, note := range run.Result.Notes {
+			t.row("note", note)
+		}
+	}
 	if run.Resumable {
 		t.row("journal", "kept")
 	} else {
@@ -174,14 +182,18 @@ func answerText(answer json.RawMessage) string {
 func runJSON(run *runs.Details, open []engine.Question) json.RawMessage {
 	head := struct {
 		runs.Summary
-		Usage     engine.Usage      `json:"usage"`
-		Error     *engine.Error     `json:"error"`
-		Records   []audit.Record    `json:"records,omitzero"`
-		Questions []engine.Question `json:"questions,omitempty"`
+		Usage     engine.Usage       `json:"usage"`
+		Error     *engine.Error      `json:"error"`
+		Errors    []engine.LostError `json:"errors,omitempty"`
+		Dropped   int                `json:"dropped,omitzero"`
+		Notes     []string           `json:"notes,omitempty"`
+		Records   []audit.Record     `json:"records,omitzero"`
+		Questions []engine.Question  `json:"questions,omitempty"`
 	}{Questions: open, Summary: run.Summary, Usage: run.Usage, Records: run.Records}
 	var value json.RawMessage
 	if run.Result != nil {
 		head.Error, value = asEngineError(run.Result.Err), run.Result.Value
+		head.Errors, head.Dropped, head.Notes = run.Result.Errors, run.Result.Dropped, run.Result.Notes
 	}
 	calls := make([][]byte, len(run.Calls))
 	for i, c := range run.Calls {

@@ -62,6 +62,7 @@ func (a *app) wait(r *records, rec runs.Record, opts *options) error {
 	out := outcome{Finished: fin, lossAllowed: opts.allowFailures, where: r.where}
 	switch {
 	case a.ctx.Err() != nil && err != nil:
+		rec.AgentsStarted, rec.Usage = status.AgentsStarted, status.Usage
 		return a.abandon(r, rec)
 	case errors.Is(err, runs.ErrNoContent):
 		out.unkept = errors.New("the run completed, but its value was not kept, or has been deleted")
@@ -92,7 +93,8 @@ func (a *app) abandon(r *records, rec runs.Record) error {
 	err := engine.Errorf(engine.ErrCancelled, "the wait was ended (%v), and the run goes on", context.Cause(a.ctx))
 	a.console.Printf("The run goes on. To stop it: %s", r.where.command("cancel", rec.RunID))
 	if a.json {
-		rep := outcome{Finished: runs.Finished{RunID: rec.RunID, Resumable: rec.Resumable, Result: engine.Result{StopReason: engine.Cancelled, Err: err}}}.report()
+		soFar := engine.Result{StopReason: engine.Cancelled, Err: err, AgentsStarted: rec.AgentsStarted, Usage: rec.Usage}
+		rep := outcome{Finished: runs.Finished{RunID: rec.RunID, Resumable: rec.Resumable, Result: soFar}}.report()
 		rep.State = runs.Running
 		_ = a.printJSON(rep.with(nil)) // the status says that there is no result
 	}

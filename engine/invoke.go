@@ -77,7 +77,7 @@ func (c *functionCall) start(r *Run) {
 	r.held = append(r.held, func() {
 		if begun && !c.function.ReadOnly && !c.function.Idempotent {
 			c.settles = key
-			r.conclude(&c.call, failure(reasonUnknown, "it may or may not have happened: the run was stopped while it was under way"))
+			r.conclude(&c.call, failure(reasonUnknown, "it may or may not have happened: the run was stopped while it was under way. Find out which before resuming once more, as that calls it again"))
 			return
 		}
 		f := &r.functions

@@ -10,7 +10,7 @@ import (
 
 // Placeholder implements [engine.Rehearser].
 func (*Provider) Placeholder(ctx context.Context, schema json.RawMessage) (json.RawMessage, error) {
-	if schema == nil {
+	if schema == nil || string(schema) == `{"type":"string"}` {
 		return jsontext.Marshal(marker + " Nothing was called or asked; this stands in for the answer."), nil
 	}
 	res := answer(ctx, engine.AgentRequest{Schema: schema}, child{}.hints)

@@ -102,7 +102,7 @@ func TestAPersonAnswersInForms(t *testing.T) {
 			assert.JSONEq(t, `["once","Ada",{"n":2,"way":"up"},[1],"deployed","tools.deploy: the person refused this call"]`, res.Get("structuredContent.result").Raw, res.Raw)
 			assert.EqualValues(t, 1, h.Started.Load())
 			require.Len(t, p.forms, 6)
-			assert.JSONEq(t, `{"n":{"type":"integer"},"way":{"type":"string","enum":["up","down"]}}`, p.forms[1].Get("requestedSchema.properties").Raw)
+			assert.JSONEq(t, `{"n":{"type":"integer","description":"(maximum: 3)"},"way":{"type":"string","enum":["up","down"]}}`, p.forms[1].Get("requestedSchema.properties").Raw)
 			assert.Contains(t, p.forms[2].Get("message").Str, "not taken")
 			assert.Contains(t, p.forms[4].Get("message").Str, `{"to":"a\u202eb"}`)
 		})

@@ -22,7 +22,7 @@ import (
 const maxFormBytes = 32 << 10
 
 // A form is a question as elicitation can put it, which is as a few plain fields.
-// They have no bounds or patterns, since the answer is checked against the real schema.
+// Their bounds and patterns are only described, since the answer is checked against the real schema.
 type form struct {
 	question tool.Question
 	params   *mcp.ElicitParams
@@ -54,7 +54,7 @@ func formFor(q tool.Question) (form, error) {
 		fields[onlyField] = field{Type: "string", Description: "JSON that fits this schema: " + spelledOut(string(q.Schema))}
 	}
 
-	message := spelledOut(q.Text)
+	message := spelledOut(strings.ReplaceAll(q.Text, "\r\n", "\n"))
 	if q.Function != "" {
 		message += "\nInput: " + spelledOut(string(q.Input))
 		fields[onlyField] = field{Type: "boolean", Description: "Allow this call"}
@@ -71,6 +71,11 @@ func fieldFor(schema gjson.Result) (f field, plain bool) {
 	if values := schema.Get("enum").Array(); len(values) > 0 && !slices.ContainsFunc(values, func(v gjson.Result) bool { return v.Type != gjson.String || !showable(v.Str) }) {
 		for _, value := range values {
 			f.Type, f.Enum = "string", append(f.Enum, value.Str)
+		}
+	}
+	for _, rule := range []string{"enum", "const", "minimum", "maximum", "minLength", "maxLength", "pattern"} {
+		if value := schema.Get(rule); value.Exists() && f.Enum == nil {
+			f.Description = strings.TrimSpace(fmt.Sprintf("%s (%s: %s)", f.Description, rule, spelledOut(value.Raw)))
 		}
 	}
 	return f, slices.Contains([]string{"string", "number", "integer", "boolean"}, f.Type)
@@ -109,7 +114,7 @@ func showable(text string) bool { return text == spelledOut(text) }
 func spelledOut(text string) string {
 	var out strings.Builder
 	for _, r := range text {
-		if unicode.IsGraphic(r) || r == '\n' {
+		if unicode.IsGraphic(r) || r == '\n' || r == '\t' {
 			out.WriteRune(r)
 			continue
 		}

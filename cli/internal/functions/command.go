@@ -44,10 +44,11 @@ func (c command) run(ctx context.Context, call engine.Call, input json.RawMessag
 	if err != nil {
 		return nil, explained(err, stderr.String(), c.keys)
 	}
-	output := strings.TrimPrefix(stdout.String(), "\ufeff")
+	// Keys are never stored, so a script that saw one could not be replayed.
+	output := c.keys.Redact(strings.TrimPrefix(stdout.String(), "\ufeff"))
 	if c.Output == config.OutputJSON {
 		if !json.Valid([]byte(output)) {
-			return nil, fmt.Errorf("its output is not JSON: %.200q", c.keys.Redact(output))
+			return nil, fmt.Errorf("its output is not JSON: %.200q", output)
 		}
 		return json.RawMessage(strings.ToValidUTF8(output, "\ufffd")), nil
 	}

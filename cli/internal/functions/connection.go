@@ -1,7 +1,9 @@
 package functions
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/corral-run/corral/cli/config"
@@ -101,7 +104,7 @@ func (c *connection) transport(cfg config.MCPServer, dir string) (_ mcp.Transpor
 	context.AfterFunc(c.life, func() { time.AfterFunc(exitGrace, kill) })
 	c.stderr, c.exited = newStderr(), make(chan struct{})
 	go func() {
-		c.exit = process.Run(running, process.Command{Shell: cfg.Program.Shell, Args: cfg.Program.Args, Dir: dir, Input: input, Stdout: output, Stderr: c.stderr})
+		c.exit = process.Run(running, process.Command{Shell: cfg.Program.Shell, Args: cfg.Program.Args, Dir: dir, Input: input, Stdout: &messagesOnly{to: output}, Stderr: c.stderr})
 		close(c.exited)
 		_, _ = input.Close(), output.Close() // closing a pipe cannot fail
 	}()
@@ -131,6 +134,27 @@ func (c *connection) open(ctx context.Context, transport mcp.Transport, listed [
 	return nil
 }
 
+// call ends the connection if the call outlasts its context, as one does that is
+// stuck writing to a server that no longer reads.
+func (c *connection) call(ctx context.Context, name string, input json.RawMessage) (*mcp.CallToolResult, error) {
+	returned := make(chan struct{})
+	defer close(returned)
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-returned:
+		case <-time.After(exitGrace):
+			c.end()
+		}
+	})()
+	result, err := c.session.CallTool(ctx, &mcp.CallToolParams{Name: name, Arguments: input})
+	if _, refused := errors.AsType[*jsonrpc.Error](err); refused {
+		return nil, c.explain(err)
+	} else if err != nil {
+		return nil, fmt.Errorf("the server gave no answer, so it may or may not have happened: %w", c.explain(err))
+	}
+	return result, nil
+}
+
 func (c *connection) tool(name string) (remoteTool, error) {
 	t, ok := c.tools[name]
 	switch {
@@ -153,6 +177,31 @@ func (c *connection) explain(err error) error {
 	default:
 		return explained(err, "", c.keys)
 	}
+}
+
+// messagesOnly drops the lines that open no JSON object. Many servers print a
+// banner or debugging there, at which the SDK would end the session.
+type messagesOnly struct {
+	to            io.Writer
+	midLine, keep bool
+}
+
+func (m *messagesOnly) Write(text []byte) (int, error) {
+	for line := range bytes.Lines(text) {
+		if !m.midLine {
+			if line = bytes.TrimLeft(line, " \t\ufeff"); len(line) == 0 {
+				continue
+			}
+			m.keep = line[0] == '{'
+		}
+		if m.midLine = line[len(line)-1] != '\n'; !m.keep {
+			continue
+		}
+		if _, err := m.to.Write(line); err != nil {
+			return 0, err
+		}
+	}
+	return len(text), nil
 }
 
 // A bearer is a token that goes with every request, unless it is empty.

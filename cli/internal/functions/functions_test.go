@@ -27,6 +27,7 @@ import (
 
 func TestMain(m *testing.M) {
 	if len(os.Args) == 2 && os.Args[1] == "serve" {
+		fmt.Println("Starting the tracker")
 		_ = tracker().Run(context.Background(), &mcp.StdioTransport{})
 		return
 	}
@@ -136,13 +137,25 @@ func TestAServerIsStartedForEachDirectoryAndAgainAfterACrash(t *testing.T) {
 	first := run(t, s, dir, pid)
 	assert.Equal(t, first, run(t, s, dir, pid))
 	assert.NotEqual(t, first, run(t, s, t.TempDir(), pid))
-	assert.Equal(t, `"tools.t.crash: exit status 7: out of ink"`, run(t, s, dir, "return failure(tools.t.crash())"))
+	assert.Equal(t, `"tools.t.crash: the server gave no answer, so it may or may not have happened: exit status 7: out of ink"`, run(t, s, dir, "return failure(tools.t.crash())"))
 	second, err := strconv.Atoi(run(t, s, dir, pid))
 	require.NoError(t, err)
 	assert.NotEqual(t, first, strconv.Itoa(second))
 
 	s.Close()
 	assert.ErrorIs(t, syscall.Kill(second, 0), syscall.ESRCH)
+}
+
+func TestAServerThatStopsReadingIsReplaced(t *testing.T) {
+	s, dir := setOf(t, stdioServer), t.TempDir()
+	pid, err := strconv.Atoi(run(t, s, dir, "return +await tools.t.pid()"))
+	require.NoError(t, err)
+	require.NoError(t, syscall.Kill(pid, syscall.SIGSTOP))
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	_, err = s.servers[0].connections[dir].call(ctx, "pid", fmt.Appendf(nil, `{"large":%q}`, strings.Repeat("x", 1<<20)))
+	require.Error(t, err)
+	assert.NotEqual(t, strconv.Itoa(pid), run(t, s, dir, "return +await tools.t.pid()"))
 }
 
 func TestServersThatDoNotWork(t *testing.T) {

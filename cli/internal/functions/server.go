@@ -51,7 +51,8 @@ func (s *server) function(name string) engine.Function {
 	f := engine.Function{
 		Name: s.name + "." + name, Approval: slices.Contains(s.Approval, name), Timeout: s.Timeout.Duration(),
 		Run: func(ctx context.Context, call engine.Call, input json.RawMessage) (json.RawMessage, error) {
-			return s.call(ctx, call.Parent.Dir, name, input)
+			value, err := s.call(ctx, call.Parent.Dir, name, input)
+			return json.RawMessage(s.keys.Redact(string(value))), err
 		},
 	}
 	if t := s.described[name]; t.input != nil {
@@ -83,9 +84,9 @@ func (s *server) call(ctx context.Context, dir, name string, input json.RawMessa
 			return nil, fmt.Errorf("its input does not fit its schema: %w", err)
 		}
 	}
-	result, err := c.session.CallTool(ctx, &mcp.CallToolParams{Name: name, Arguments: input})
+	result, err := c.call(ctx, name, input)
 	if err != nil {
-		return nil, c.explain(err)
+		return nil, err
 	}
 	text, allText := textOf(result.Content)
 	switch {
