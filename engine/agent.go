@@ -113,6 +113,15 @@ func (r *Run) publish(c *call) {
 		r.started = map[int]*call{}
 	}
 	r.started[c.seq] = c
+	if r.events.send != nil || r.log != nil {
+		r.reportStart(c)
+	}
+}
+
+// reportStart is apart for the sake of the stack, as [Run.recordOutcome] is.
+//
+//go:noinline
+func (r *Run) reportStart(c *call) {
 	start := c.event(EventAgentStart)
 	if r.emit(start, 0); r.log != nil && (c.recorded == nil || !c.recorded.own) {
 		r.record(record{Entry: c.entry(start)})

@@ -132,31 +132,54 @@ func (r *Run) conclude(c *call, a answer) {
 	defer r.mu.Unlock()
 	if !fits || r.ctx.Err() != nil { // settle supplies the agent-end
 		if data != nil && c.recorded == nil { // what was paid for is worth keeping even now
-			r.record(record{Entry: c.outcomeEntry(c.ended(&a), data)})
+			r.recordOutcome(c, &a, data, nil)
 		}
 		return
 	}
 	c.answer = a
 	c.charged += size
-	end := r.announce(c)
-	switch {
-	case a.fault != nil && errors.Is(a.fault.Cause, ErrProviderUnusable):
+	r.announce(c)
+	if a.fault != nil && errors.Is(a.fault.Cause, ErrProviderUnusable) {
 		r.stop(a.fault)
-	case r.log == nil || c.recorded != nil && c.recorded.own:
-		r.offer(c)
-		return
 	}
-	if r.log != nil {
-		r.record(record{Entry: c.outcomeEntry(end, data), stored: func(error) {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			r.offer(c)
-		}})
+	if r.log == nil || c.recorded != nil && c.recorded.own {
+		r.offer(c)
+	} else {
+		r.logAndOffer(c, data)
 	}
 }
 
+// logAndOffer offers a call once its outcome is stored. A copy of an earlier run's
+// can be made again after a crash, so a few small ones go ahead of the log, as long
+// as they pass nothing that is waiting for it. The caller holds the lock.
+func (r *Run) logAndOffer(c *call, data []byte) {
+	const few, small = 256, 16 << 10
+	ahead := c.recorded != nil && r.unstored.waiting == 0 && r.unstored.ahead < few && len(data) < small
+	count := &r.unstored.waiting
+	if ahead {
+		count = &r.unstored.ahead
+		r.offer(c)
+	}
+	*count++
+	r.recordOutcome(c, &c.answer, data, func(error) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if *count--; !ahead {
+			r.offer(c)
+		}
+	})
+}
+
+// recordOutcome is a function of its own because an entry is large. In its callers,
+// it would double the stack of every agent, with a log or without.
+//
+//go:noinline
+func (r *Run) recordOutcome(c *call, a *answer, data []byte, stored func(error)) {
+	r.record(record{Entry: c.outcomeEntry(c.ended(a), data), stored: stored})
+}
+
 // announce reports how a call ended. The caller holds the lock.
-func (r *Run) announce(c *call) Event {
+func (r *Run) announce(c *call) {
 	end := c.ended(&c.answer)
 	if c.kind == KindAgent && end.Outcome == OutcomeFailed {
 		r.tally.failures = append(r.tally.failures, Failure{c.seq, clip(end.Label), end.Reason, end.Message})
@@ -168,7 +191,6 @@ func (r *Run) announce(c *call) Event {
 		c.charged -= kept
 		r.emit(end, kept)
 	}
-	return end
 }
 
 // offer queues a concluded call for the script. The caller holds the lock.

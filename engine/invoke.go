@@ -184,7 +184,7 @@ func (c *functionCall) recordStart(r *Run, handOn func()) bool {
 		r.stop(Errorf(ErrAgentStart, "tools.%s was not called, since the run's log cannot be written: %w", c.function.Name, err))
 	}
 	if r.ctx.Err() != nil { // so that a later attempt knows that nothing happened
-		r.record(record{Entry: c.outcomeEntry(c.ended(nil), nil)})
+		r.recordOutcome(&c.call, nil, nil, nil)
 	}
 	return r.ctx.Err() == nil
 }

@@ -46,8 +46,9 @@ type Run struct {
 	alarm                *time.Timer
 
 	mu        sync.Mutex
-	started   map[int]*call // those with an agent-start and no agent-end, by seq
-	answered  []*call       // waiting for delivery
+	started   map[int]*call                // those with an agent-start and no agent-end, by seq
+	answered  []*call                      // waiting for delivery
+	unstored  struct{ waiting, ahead int } // outcomes on their way to the log
 	questions map[int]*openQuestion
 	wake      chan struct{}
 	parked    parking

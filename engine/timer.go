@@ -56,7 +56,7 @@ func (g *guest) ClearTimer(seq int) {
 		r.timers.running = slices.Delete(r.timers.running, i, i+1)
 	}
 	if c.key != "" && (c.recorded == nil || !c.recorded.own) {
-		r.record(record{Entry: c.outcomeEntry(c.ended(nil), nil)})
+		r.recordOutcome(&c.call, nil, nil, nil)
 	}
 }
 
