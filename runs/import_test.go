@@ -467,3 +467,22 @@ func BenchmarkImport18000Records(b *testing.B) {
 		require.Empty(b, u.left())
 	}
 }
+
+func TestAnImportedLoopThatBeganAgainCountsItsRoundsOnce(t *testing.T) {
+	u := newUpgrade(t)
+	first, second := u.id("ralph"), engine.NewRunID()
+	journal, records := u.file("ralph", ".journal"), u.file("ralph", ".jsonl")
+	text := u.read(journal)
+	_, answers, _ := bytes.Cut(text, []byte("\n"))
+	for path, content := range map[string][]byte{
+		journal: append(text, answers...),
+		filepath.Join(filepath.Dir(journal), "run-"+second+".pointer"): fmt.Appendf(nil, "corral-pointer 1 run-%s %d\n", first, len(text)),
+		filepath.Join(filepath.Dir(records), second+".jsonl"):          bytes.ReplaceAll(u.read(records), []byte(first), []byte(second)),
+	} {
+		require.NoError(t, os.WriteFile(path, content, 0o600))
+	}
+	require.Empty(t, u.migrate())
+	fin, err := u.resume(second, "exit 1", runs.Request{Loop: &runs.Loop{Objective: "Tidy up"}})
+	require.NoError(t, err)
+	assert.Equal(t, 2, fin.AgentsReplayed)
+}
