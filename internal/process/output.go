@@ -47,3 +47,14 @@ func (t *Tail) Dropped() int64 { return t.written - int64(len(t.last())) }
 func (t *Tail) String() string { return strings.ToValidUTF8(string(t.last()), "") }
 
 func (t *Tail) last() []byte { return t.kept[max(0, len(t.kept)-t.Limit):] }
+
+// NewStderr returns a writer that keeps enough of standard error to explain a failure.
+func NewStderr() *Tail { return &Tail{Limit: 2 << 10} }
+
+// WithoutLineEnd returns a command's output less one final line ending.
+func WithoutLineEnd(output string) string {
+	if line, ok := strings.CutSuffix(output, "\n"); ok {
+		return strings.TrimSuffix(line, "\r")
+	}
+	return output
+}

@@ -64,7 +64,7 @@ func trySandbox(ctx context.Context, cli agentproc.CLI) (output string, err erro
 		return "", err
 	}
 
-	stdout, stderr := &process.Tail{Limit: 16 << 10}, agentproc.NewStderr()
+	stdout, stderr := &process.Tail{Limit: 16 << 10}, process.NewStderr()
 	err = process.Run(ctx, process.Command{
 		Args: []string{
 			cli.Path, "sandbox", "--permission-profile=" + profileName,

@@ -78,7 +78,7 @@ func (p *Provider) Start(ctx context.Context, req engine.AgentRequest) (engine.C
 	if err := p.program.check(ctx, req.Parent.Dir); err != nil {
 		return nil, err
 	}
-	stdout, stderr := &process.Buffer{Limit: p.maxOutput}, agentproc.NewStderr()
+	stdout, stderr := &process.Buffer{Limit: p.maxOutput}, process.NewStderr()
 	narrator := &agentproc.Narrator{Report: req.Report, Keys: p.keys}
 	log := io.Writer(stderr)
 	if req.OnStep != nil {
@@ -106,10 +106,7 @@ func (p *Provider) Start(ctx context.Context, req engine.AgentRequest) (engine.C
 		if req.Schema != nil {
 			return agentproc.Structured(answer), nil
 		}
-		if line, ok := strings.CutSuffix(answer, "\n"); ok {
-			answer = strings.TrimSuffix(line, "\r")
-		}
-		return engine.AgentResult{Text: answer}, nil
+		return engine.AgentResult{Text: process.WithoutLineEnd(answer)}, nil
 	})
 }
 

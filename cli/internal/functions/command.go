@@ -33,7 +33,7 @@ func (c command) function(name string) engine.Function {
 }
 
 func (c command) run(ctx context.Context, call engine.Call, input json.RawMessage) (json.RawMessage, error) {
-	stdout, stderr := &process.Buffer{Limit: c.maxOutput}, newStderr()
+	stdout, stderr := &process.Buffer{Limit: c.maxOutput}, process.NewStderr()
 	err := process.Run(ctx, process.Command{
 		Shell: c.Program.Shell, Args: c.Program.Args, Dir: call.Parent.Dir, Env: []string{"CORRAL_CALL_KEY=" + call.Key},
 		Stdin: string(input) + "\n", Stdout: stdout, Stderr: stderr,
@@ -52,13 +52,8 @@ func (c command) run(ctx context.Context, call engine.Call, input json.RawMessag
 		}
 		return json.RawMessage(strings.ToValidUTF8(output, "\ufffd")), nil
 	}
-	if line, ok := strings.CutSuffix(output, "\n"); ok {
-		output = strings.TrimSuffix(line, "\r")
-	}
-	return jsontext.Marshal(output), nil
+	return jsontext.Marshal(process.WithoutLineEnd(output)), nil
 }
-
-func newStderr() *process.Tail { return &process.Tail{Limit: 2 << 10} }
 
 // explained adds a program's last words to its error, and strikes keys from both.
 func explained(err error, stderr string, keys secret.Keys) error {

@@ -102,7 +102,7 @@ func (c *connection) transport(cfg config.MCPServer, dir string) (_ mcp.Transpor
 	fromServer, output := io.Pipe()
 	running, kill := context.WithCancel(context.Background())
 	context.AfterFunc(c.life, func() { time.AfterFunc(exitGrace, kill) })
-	c.stderr, c.exited = newStderr(), make(chan struct{})
+	c.stderr, c.exited = process.NewStderr(), make(chan struct{})
 	go func() {
 		c.exit = process.Run(running, process.Command{Shell: cfg.Program.Shell, Args: cfg.Program.Args, Dir: dir, Input: input, Stdout: &messagesOnly{to: output}, Stderr: c.stderr})
 		close(c.exited)

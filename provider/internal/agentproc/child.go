@@ -44,9 +44,6 @@ func (c child) Close() error {
 	return nil
 }
 
-// NewStderr returns a writer that keeps enough of standard error to explain a failure.
-func NewStderr() *process.Tail { return &process.Tail{Limit: 2 << 10} }
-
 // Failure is the result of a program that ended with the error exit.
 func Failure(exit error, stderr string) engine.AgentResult {
 	switch stderr = strings.TrimSpace(stderr); {

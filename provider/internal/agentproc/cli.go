@@ -74,7 +74,7 @@ type Reader interface {
 // Start runs the program as a child.
 func (c CLI) Start(ctx context.Context, call Call) (engine.Child, error) {
 	var reading sync.Mutex
-	stderr := NewStderr()
+	stderr := process.NewStderr()
 	events := &lines{mu: &reading, take: call.Reader.Event}
 	log := &lines{mu: &reading, take: func(line []byte) error {
 		if !call.Reader.Log(line) {
