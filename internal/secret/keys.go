@@ -104,10 +104,10 @@ func (k Keys) InVariable(name, value string) bool {
 // Redact replaces the keys in text, and the start of one where "…" marks a cut.
 func (k Keys) Redact(text string) string {
 	for _, key := range k.values {
-		text = strings.ReplaceAll(text, key, "[redacted]")
 		if !strings.Contains(text, key[:min(minCutLength, len(key))]) {
 			continue
 		}
+		text = strings.ReplaceAll(text, key, "[redacted]")
 		for n := len(key) - 1; n >= minCutLength; n-- {
 			text = strings.ReplaceAll(text, key[:n]+"…", "[redacted]…")
 		}
