@@ -144,7 +144,7 @@ func (e *Engine) Limits() Limits { return e.limits }
 
 // Capabilities returns what the provider on a route declares. The empty route is the default.
 func (e *Engine) Capabilities(route string) (Capabilities, error) {
-	if len(e.routes) == 0 && route == "" && (len(e.functions) > 0 || e.tenantFunctions != nil) {
+	if !e.HasAgents() && route == "" && (len(e.functions) > 0 || e.tenantFunctions != nil) {
 		return Capabilities{ReadOnly: true}, nil
 	}
 	r, err := e.route(route)

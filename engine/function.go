@@ -41,6 +41,9 @@ type Function struct {
 	Timeout time.Duration
 }
 
+// repeatable reports whether running it again does no harm.
+func (f *Function) repeatable() bool { return f.ReadOnly || f.Idempotent }
+
 // A Call tells a [Function] whom it runs for.
 type Call struct {
 	RunID  string

@@ -75,7 +75,7 @@ const reasonUnknown Reason = "unknown-outcome"
 func (c *functionCall) start(r *Run) {
 	key, begun := r.replay.inTheAir(c.key, c.question)
 	r.held = append(r.held, func() {
-		if begun && !c.function.ReadOnly && !c.function.Idempotent {
+		if begun && !c.function.repeatable() {
 			c.settles = key
 			r.conclude(&c.call, failure(reasonUnknown, "it may or may not have happened: the run was stopped while it was under way. Find out which before resuming once more, as that calls it again"))
 			return
@@ -144,7 +144,7 @@ func (c *functionCall) invoke(r *Run, handOn func()) {
 	ctx := worktime.New(r.ctx, timeout, context.DeadlineExceeded)
 	defer ctx.Close()
 	late := failure(ReasonTimeout, "it was still running after %v", timeout)
-	if !c.function.ReadOnly && !c.function.Idempotent {
+	if !c.function.repeatable() {
 		late.Message += ", and may or may not have happened"
 	}
 	defer r.overrun(ctx, &c.call, func() answer { return late }, vacate)()

@@ -211,11 +211,12 @@ func (r *Run) matchCalls() error {
 		p.matchByKey(c)
 	}
 	for _, c := range calls {
+		_, logged := p.asked[c.key]
 		// One that was under way at a crash must leave the answers to those that got them.
-		if _, underWay := p.asked[c.key]; c.recorded == nil && !c.withdrawn && (!underWay || c.reuse != whileNothingWrites) {
+		if c.recorded == nil && !c.withdrawn && (!logged || c.reuse != whileNothingWrites) {
 			p.matchByQuestion(c)
 		}
-		if _, logged := p.asked[c.key]; !logged && !c.withdrawn {
+		if !logged && !c.withdrawn {
 			e := c.entry(c.event(EntryCall))
 			e.Question, e.Cause, e.Replayed = c.question, c.cause, false
 			c.work.describe(&e)

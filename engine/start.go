@@ -137,7 +137,7 @@ func (e *Engine) admit(r *Run) (err error) {
 
 // accept makes the checks that follow the parse.
 func (r *Run) accept(req *Request) (err error) {
-	if len(r.engine.routes) == 0 && req.Route == "" && len(r.functions.offered) > 0 {
+	if !r.engine.HasAgents() && req.Route == "" && len(r.functions.offered) > 0 {
 		r.route = noAgents
 	} else if r.route, err = r.engine.route(req.Route); err != nil {
 		return err
