@@ -214,6 +214,9 @@ func (s *Script) undefinedDepth(least int) int {
 // Result returns what the script returned, as JSON, or nil if it has not.
 func (s *Script) Result() []byte { return s.result }
 
+// Rest gives back to the host what a waiting script's stacks were charged. It is quick.
+func (s *Script) Rest() { s.vm.Rest() }
+
 // Suspend shrinks a waiting script to a few kilobytes plus its own data, until
 // its next step. It takes time in proportion to [Script.Growth].
 func (s *Script) Suspend() { s.vm.Suspend() }

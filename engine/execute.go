@@ -75,10 +75,9 @@ func (r *Run) deliverNext(only *call) error {
 	return r.guest.deliver(c)
 }
 
-// awaitAnswer also fires timers, and suspends a script that has waited for a while.
+// awaitAnswer also fires timers, and lets the script rest.
 func (r *Run) awaitAnswer(only *call) (*call, error) {
-	var suspendAt time.Time
-	for first := true; ; first = false {
+	for {
 		var timerAt time.Time
 		if only == nil && !r.replay.underway { // a live timer must not get ahead of what is recorded
 			timerAt = r.fireTimers()
@@ -86,16 +85,10 @@ func (r *Run) awaitAnswer(only *call) (*call, error) {
 		if c := r.takeAnswer(only, timerAt); c != nil {
 			return c, nil
 		}
-		if wait := r.guest.suspendAfter(); first && wait > 0 {
-			suspendAt = time.Now().Add(wait)
-		}
+		now := time.Now()
+		r.alarm.ringBy(earliest(r.guest.rest(now), timerAt), now, r.wake)
 		select {
 		case <-r.wake:
-		case now := <-r.alarmAt(earliest(suspendAt, timerAt)):
-			if !suspendAt.IsZero() && !now.Before(suspendAt) {
-				r.guest.script.Suspend()
-				suspendAt = time.Time{}
-			}
 		case <-r.ctx.Done():
 			return nil, r.ctx.Err()
 		}
@@ -108,18 +101,6 @@ func earliest(a, b time.Time) time.Time {
 		return b
 	}
 	return a
-}
-
-func (r *Run) alarmAt(at time.Time) <-chan time.Time {
-	switch {
-	case at.IsZero():
-		return nil
-	case r.alarm == nil:
-		r.alarm = time.NewTimer(time.Until(at))
-	default:
-		r.alarm.Reset(time.Until(at))
-	}
-	return r.alarm.C
 }
 
 // takeAnswer returns a call whose answer is in, or else says what the owner is about to wait for.

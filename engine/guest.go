@@ -3,7 +3,6 @@ package engine
 import (
 	"encoding/json"
 	"errors"
-	"time"
 
 	"github.com/corral-run/corral/bridge"
 	"github.com/corral-run/corral/internal/schema"
@@ -16,6 +15,7 @@ type guest struct {
 	script *bridge.Script
 	meter  meter
 	senses senses
+	idle   idleness
 
 	args     json.RawMessage // until the script starts
 	units    []unit
@@ -107,22 +107,12 @@ func (g *guest) deliver(c *call) error {
 
 // turn lets the script compute, on an occasion that has the same name in every attempt.
 func (g *guest) turn(occasion string, compute func() error) error {
+	g.idle = idleness{}
 	if g.run.log != nil {
 		g.senses.begin(g.run.replay.readingsOn(occasion))
 		defer g.recordReadings(occasion)
 	}
 	return g.meter.turn(compute)
-}
-
-// suspendAfter is how long the script should wait before it is suspended, or 0 if
-// it is too large for that. Suspending and waking take time in proportion to its
-// heap, so the wait does too.
-func (g *guest) suspendAfter() time.Duration {
-	const bytesPerMillisecond, largest = 64 << 10, 2 << 20
-	if growth := g.script.Growth(); growth <= largest {
-		return time.Millisecond * time.Duration(1+growth/bytesPerMillisecond)
-	}
-	return 0
 }
 
 // catchable hands a fault to the script, and remembers its cause in case it comes back.

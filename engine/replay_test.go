@@ -300,11 +300,11 @@ func TestAFailureThatComesLaterThanBeforeCostsOnlyItself(t *testing.T) {
 
 func TestRandomNumbersDoNotRepeatWithinARun(t *testing.T) {
 	slow := engine.ProviderFunc(func(context.Context, engine.AgentRequest) (engine.AgentResult, error) {
-		time.Sleep(3 * time.Millisecond) // so that the script is suspended
+		time.Sleep(3 * time.Millisecond) // so that the script is suspended, as memory is short
 		return engine.AgentResult{}, nil
 	})
 	const script = `const all = []; for (let i = 0; i < 5; i++) all.push(await agent('same').then(Math.random)); return [new Set(all).size, all]`
-	log, h := &memoryLog{}, newHost(t, slow, engine.Config{})
+	log, h := &memoryLog{}, newHost(t, slow, engine.Config{Quota: engine.Quota{Memory: 3 << 20}})
 	first := h.start(engine.Request{Script: script, Log: log}).finish()
 	assert.Equal(t, "[5,", string(first.Value[:3]))
 	assert.Equal(t, first.Value, h.start(engine.Request{Script: script, Log: log.retry()}).finish().Value)

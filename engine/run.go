@@ -43,14 +43,14 @@ type Run struct {
 	held                 []func() // these set live calls other than agents going, once the script is waiting
 	nestings             []*workflowCall
 	admitted, unanswered census
-	alarm                *time.Timer
+	alarm                alarm
 
 	mu        sync.Mutex
 	started   map[int]*call                // those with an agent-start and no agent-end, by seq
 	answered  []*call                      // waiting for delivery
 	unstored  struct{ waiting, ahead int } // outcomes on their way to the log
 	questions map[int]*openQuestion
-	wake      chan struct{}
+	wake      bell
 	parked    parking
 	tally     tally
 	settled   bool
@@ -72,7 +72,7 @@ type life struct {
 func newRun(ctx context.Context, e *Engine, req *Request, rules *rules, limits Limits) *Run {
 	r := &Run{
 		engine: e, id: req.ID, meta: req.Meta.clone(), parent: req.Parent, rules: rules, limits: limits,
-		budget: req.TokenBudget, workflows: req.Workflows, asks: req.Ask, throwsFailures: req.ThrowFailures, log: req.Log, wake: make(chan struct{}, 1),
+		budget: req.TokenBudget, workflows: req.Workflows, asks: req.Ask, throwsFailures: req.ThrowFailures, log: req.Log, wake: make(bell, 1),
 	}
 	if r.id == "" {
 		r.id = NewRunID()
@@ -258,6 +258,7 @@ func (r *Run) settle() {
 func (r *Run) release() int64 {
 	r.guest.close()
 	r.slots.close()
+	r.alarm.stop()
 	r.nestings, r.timers, r.held = nil, timers{}, nil
 	r.replay.past, r.replay.unmatched, r.replay.ready, r.replay.deferred = past{}, nil, nil, nil
 	return r.account.Close()

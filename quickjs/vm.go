@@ -174,6 +174,9 @@ func (vm *VM) SeedRandom(seed uint64) {
 	heap.setU64(vm.context+contextRandom, max(seed, 1)) // xorshift stays at zero
 }
 
+// Rest gives up what an idle VM's stacks have grown by. See [sandbox.Instance.Rest].
+func (vm *VM) Rest() { vm.instance.Rest() }
+
 // Suspend shrinks an idle VM until it is next used. See [sandbox.Instance.Suspend].
 func (vm *VM) Suspend() { vm.instance.Suspend() }
 

@@ -3,7 +3,10 @@ package sandbox
 import (
 	"fmt"
 
+	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
+
+	"github.com/corral-run/corral/sandbox/internal/rewrite"
 )
 
 const (
@@ -42,6 +45,21 @@ func (i *Instance) deepen(stack []uint64) error {
 	}
 	stack[0] = uint64(i.image.stackTop - i.stackCharged)
 	return nil
+}
+
+// Rest gives up the stacks of a guest that is between calls, if they have grown,
+// and returns their charge to the governor.
+func (i *Instance) Rest() {
+	if i.stackCharged == freeStack || i.machine == nil || i.err != nil {
+		return
+	}
+	i.dropNativeStacks()
+	if i.stackCharged > shallowStack {
+		i.image.dropDeepStack(i.memory)
+	}
+	i.module.ExportedGlobal(rewrite.Floor).(api.MutableGlobal).Set(uint64(i.image.stackTop - freeStack))
+	i.governor.Shrink(int64(i.stackCharged-freeStack) * stackCost)
+	i.stackCharged = freeStack
 }
 
 // allocator gives wazero the instance's memory.

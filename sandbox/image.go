@@ -8,8 +8,7 @@ import (
 )
 
 const (
-	pageSize  = 4 << 10
-	patchSize = 128
+	pageSize = 4 << 10
 	// shallowStack is the part of the stack that a spare memory keeps. It is whole pages on any system.
 	shallowStack = 64 << 10
 	// spareGrowth is how far a memory may have grown and still be worth reusing.
@@ -99,14 +98,19 @@ func (img *Image) release(m *memory) {
 // restore puts back every byte that the guest could reach, rather than trust any
 // account of what it wrote.
 func (img *Image) restore(m *memory) {
-	// Most of the stack is seldom touched, and the system can then drop it faster than it can be read.
 	deep, shallow := int(img.stackBottom), int(img.stackTop)-shallowStack
-	if !m.mapped || !discard(m.bytes[deep:shallow]) {
+	if !img.dropDeepStack(m) {
 		shallow = deep
 	}
 	img.restorePages(m.bytes, 0, deep)
 	img.restorePages(m.bytes, shallow, len(m.bytes))
 	m.resize(img.size)
+}
+
+// dropDeepStack reports whether the stack now reads as zero below its shallow part.
+// That is seldom touched, and the system can then drop it faster than it can be read.
+func (img *Image) dropDeepStack(m *memory) bool {
+	return m.mapped && discard(m.bytes[img.stackBottom:img.stackTop-shallowStack])
 }
 
 // restorePages compares first, as reading leaves an untouched page unbacked.
@@ -116,30 +120,4 @@ func (img *Image) restorePages(mem []byte, from, to int) {
 			copy(page, want)
 		}
 	}
-}
-
-type patch struct {
-	offset uint32
-	bytes  [patchSize]byte
-}
-
-// diff returns what turns the image into mem, bar the stack.
-func (img *Image) diff(mem []byte) []patch {
-	var offsets []uint32
-	for at := 0; at < len(mem); at += pageSize {
-		want := img.page(at)
-		if img.isStack(at) || bytes.Equal(mem[at:][:pageSize], want) {
-			continue
-		}
-		for in := 0; in < pageSize; in += patchSize {
-			if !bytes.Equal(mem[at+in:][:patchSize], want[in:][:patchSize]) {
-				offsets = append(offsets, uint32(at+in))
-			}
-		}
-	}
-	patches := make([]patch, len(offsets))
-	for n, offset := range offsets {
-		patches[n] = patch{offset, [patchSize]byte(mem[offset:])}
-	}
-	return patches
 }

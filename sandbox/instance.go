@@ -29,7 +29,7 @@ type Instance struct {
 	err           error  // why the guest can no longer run
 
 	*machine         // nil while suspended
-	patches  []patch // while suspended: how the memory differs from the image
+	patches  patches // while suspended: how the memory differs from the image
 }
 
 // machine is the part of an instance that suspending gives up.
@@ -75,9 +75,7 @@ func (i *Instance) wake() error {
 	m := &machine{memory: i.image.acquire(i.maxSize), runtime: wazero.NewRuntimeWithConfig(i.ctx, i.image.runtime)}
 	i.machine = m
 	m.memory.resize(i.size)
-	for _, p := range i.patches {
-		copy(m.memory.bytes[p.offset:], p.bytes[:])
-	}
+	i.patches.apply(m.memory.bytes)
 	i.patches = nil
 
 	_, err := m.runtime.InstantiateModule(i.ctx, i.image.host, moduleConfig)
@@ -166,18 +164,6 @@ func (i *Instance) Snapshot() *Image {
 	return newImage(i.image.module, i.Memory(), i.size)
 }
 
-// Suspend shrinks a guest that is between calls to the bytes in which it
-// differs from its image. The next call wakes it, in another fresh runtime.
-// Both take time in proportion to the size of the memory.
-func (i *Instance) Suspend() {
-	if i.machine != nil && i.err == nil {
-		i.patches = i.image.diff(i.memory.bytes)
-		i.release()
-		i.governor.Shrink(int64(i.stackCharged-freeStack) * stackCost)
-		i.stackCharged = freeStack
-	}
-}
-
 // Close frees the instance. It is idempotent.
 func (i *Instance) Close() {
 	if i.machine != nil {
@@ -190,8 +176,7 @@ func (i *Instance) release() {
 	_ = i.runtime.Close(i.ctx) // only closing files can fail, and there are none
 	i.image.release(i.memory)
 	if i.stackCharged > freeStack {
-		i.native.follow(i.frames[0].enter)
-		i.native.follow(nil)
+		i.dropNativeStacks()
 	}
 	i.machine = nil
 }

@@ -23,6 +23,13 @@ func (s *nativeStack) follow(f api.Function) {
 	s.bytes = current
 }
 
+// dropNativeStacks lets go of wazero's stacks. The next call makes a small one.
+func (m *machine) dropNativeStacks() {
+	m.native.follow(m.frames[0].enter)
+	m.native.follow(nil)
+	m.frames = [len(m.frames)]frame{}
+}
+
 // stackOf reads a private field of wazero's, and gives nil if that has changed.
 func stackOf(f api.Function) []byte {
 	engine := reflect.Indirect(reflect.ValueOf(f))

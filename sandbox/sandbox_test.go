@@ -110,6 +110,17 @@ func TestStackIsBoundedAndCharged(t *testing.T) {
 	require.Equal(t, int(img.stackTop)-stackBytes/2, call(t, start(t, img, plenty()), guest.Alloca, stackBytes/2))
 }
 
+func TestARestedStackIsChargedAgain(t *testing.T) {
+	g := plenty()
+	i := start(t, compileGuest(t, ""), g)
+	call(t, i, guest.Alloca, 100_000)
+	deep := g.bytes
+	i.Rest()
+	require.EqualValues(t, math.MaxInt64, g.bytes)
+	call(t, i, guest.Alloca, 100_000)
+	require.Equal(t, deep, g.bytes)
+}
+
 func TestNativeStackIsGivenBack(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux is advised")

@@ -27,6 +27,7 @@ type Account struct {
 
 	limit, used, peak int64
 	evicted, closed   bool
+	lingering         lingering
 }
 
 // Grow charges the run for more memory. When the engine is full, the tenant that
@@ -103,6 +104,10 @@ func (a *Account) book(bytes int64) {
 			l.leaving += bytes
 		}
 	}
+	if a.Lingers() {
+		p.lingerers.bytes += bytes
+	}
+	p.dismissLingerers()
 	if bytes < 0 && p.freed != nil {
 		close(p.freed)
 		p.freed = nil
@@ -125,6 +130,7 @@ func (a *Account) Close() (peak int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !a.closed {
+		a.stopLingering()
 		a.book(-a.used)
 		a.closed = true
 		p.runs--

@@ -31,6 +31,7 @@ type Pool struct {
 	held    int64         // by the host, for all tenants; see [Pool.Hold]
 	freed   chan struct{} // closed when memory is returned; nil if nobody waits
 
+	lingerers    lingerers
 	cores, slots queue
 }
 

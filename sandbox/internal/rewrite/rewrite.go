@@ -5,7 +5,7 @@
 //     host's tick when it runs out.
 //   - The C stack has a region of its own, and asks the host before it deepens.
 //   - Imports that are not granted are functions that refuse.
-//   - There is no data, no table, and one export.
+//   - There is no data, no table, and one exported function.
 package rewrite
 
 import (
@@ -20,6 +20,7 @@ const (
 	Tick       = "tick"   // func()
 	Deepen     = "deepen" // func(stackPointer i32) (floor i32)
 	Entry      = "enter"  // func(entry i32, params ...i64) i64
+	Floor      = "floor"  // a global: the address below which the stack calls Deepen
 )
 
 const (
@@ -175,6 +176,6 @@ func (w *rewriter) encode(entry, stackTop, freeStack uint32) []byte {
 		section(sectionFunction, len(w.output)-imported, declarations).
 		section(sectionMemory, 1, code{0}.u32(stackTop/PageSize)).
 		section(sectionGlobal, len(initial), globals).
-		section(sectionExport, 1, code{}.name(Entry).op(0).u32(entry)).
+		section(sectionExport, 2, code{}.name(Entry).op(0).u32(entry).name(Floor).op(3).u32(stackFloor)).
 		section(sectionCode, len(w.output)-imported, bodies)
 }
