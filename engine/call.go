@@ -88,7 +88,10 @@ func (r *Run) admit(c *call, textBytes int) error {
 	}
 	r.admitted.add(c, 1)
 	r.unanswered.add(c, 1)
-	if c.seq = r.admitted.all; r.log != nil {
+	if c.seq = r.admitted.all; r.engine.observer != nil {
+		r.observeAdmission(c)
+	}
+	if r.log != nil {
 		r.replay.unmatched = append(r.replay.unmatched, c)
 	} else {
 		c.work.start(r)
@@ -138,7 +141,9 @@ func (r *Run) conclude(c *call, a answer) {
 	}
 	c.answer = a
 	c.charged += size
-	r.announce(c)
+	if r.announce(c); r.engine.observer != nil {
+		r.observeEnd(c, &c.answer)
+	}
 	if a.fault != nil && errors.Is(a.fault.Cause, ErrProviderUnusable) {
 		r.stop(a.fault)
 	}

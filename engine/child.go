@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/corral-run/corral/internal/capacity"
 	"github.com/corral-run/corral/internal/schema"
@@ -26,12 +27,27 @@ func (r *Run) supervise(c *agentCall) {
 	}
 	r.slots.working.Add(1)
 	defer r.slots.working.Add(-1)
-	ctx := worktime.New(r.ctx, r.limits.AgentTimeout, context.DeadlineExceeded)
+	ctx := r.contextFor(&c.call, r.limits.AgentTimeout)
+	if ctx == nil {
+		return
+	}
 	defer ctx.Close()
 	defer r.overrun(ctx, &c.call, r.timedOut, vacate)()
 	// This is reached first only if the provider called runtime.Goexit.
 	defer r.conclude(&c.call, answer{fault: errChildExited})
 	r.runChild(ctx, c)
+}
+
+// contextFor starts the clock of an agent or a function that is about to run. It
+// returns nil if the run ended while the observer was being told of that.
+func (r *Run) contextFor(c *call, timeout time.Duration) *worktime.Context {
+	parent := r.ctx
+	if r.engine.observer != nil {
+		if parent = r.observeStart(c); parent.Err() != nil {
+			return nil
+		}
+	}
+	return worktime.New(parent, timeout, context.DeadlineExceeded)
 }
 
 // overrun concludes a call whose time is up, and vacates its place if it has not
@@ -62,7 +78,7 @@ func failure(reason Reason, format string, args ...any) answer {
 	return answer{AgentResult: Failed(reason, clip(fmt.Sprintf(format, args...)))}
 }
 
-func (r *Run) runChild(ctx *worktime.Context, c *agentCall) {
+func (r *Run) startChild(ctx *worktime.Context, c *agentCall) (Child, error) {
 	req := c.request
 	req.Seq, req.Key = c.seq, r.keyFor(&c.call)
 	req.OnUsage = func(u Usage) { r.spend(c, u) }
@@ -79,11 +95,17 @@ func (r *Run) runChild(ctx *worktime.Context, c *agentCall) {
 		defer r.slots.working.Add(1)
 		return cmp.Or(r.sitOut(waiting), context.Cause(r.ctx))
 	}
+	working := capacity.WithAgent(ctx, r.parent.Tenant, ctx.StopClock)
+	if r.slots.handOn(); r.replay.recoverable {
+		return r.startRecoverable(working, c, &req)
+	}
+	return r.route.Start(working, req)
+}
 
-	r.slots.handOn()
+func (r *Run) runChild(ctx *worktime.Context, c *agentCall) {
 	var child Child
 	err := r.contain("the provider", func() (err error) {
-		child, err = r.route.Start(capacity.WithAgent(ctx, r.parent.Tenant, ctx.StopClock), req)
+		child, err = r.startChild(ctx, c)
 		return err
 	})
 	if err != nil {

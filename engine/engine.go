@@ -40,6 +40,8 @@ type Config struct {
 	CacheDir string
 	// Logger hears of panics and abandoned children. The default is [slog.Default].
 	Logger *slog.Logger
+	// Observer, if set, follows every run and call.
+	Observer Observer
 }
 
 // An Engine starts runs. It is safe for concurrent use.
@@ -50,6 +52,7 @@ type Engine struct {
 	limits       Limits
 	pool         *fair.Pool
 	logger       *slog.Logger
+	observer     Observer // or nil
 
 	functions       []Function
 	tenantFunctions func(string) []Function
@@ -63,8 +66,9 @@ type Engine struct {
 type route struct {
 	name string
 	Provider
-	declared Capabilities
-	pause    pause
+	declared  Capabilities
+	recoverer Recoverer // the provider, if it is one
+	pause     pause
 }
 
 // New returns an engine. The first call in a process compiles the guest.
@@ -75,7 +79,7 @@ func New(cfg Config) (*Engine, error) {
 	}
 	e := &Engine{
 		routes: map[string]*route{}, defaultRoute: cfg.DefaultRoute, limits: limits,
-		logger: cmp.Or(cfg.Logger, slog.Default()), live: map[*Run]struct{}{},
+		logger: cmp.Or(cfg.Logger, slog.Default()), observer: cfg.Observer, live: map[*Run]struct{}{},
 	}
 	e.tenantFunctions = cfg.TenantFunctions
 	if e.functions, err = combine(cfg.Functions); err == nil {
@@ -88,7 +92,8 @@ func New(cfg Config) (*Engine, error) {
 		if p == nil || !wellFormed(name) {
 			return nil, Errorf(ErrInvalidArgument, "the route %q needs a provider, and a name with no space around it", name)
 		}
-		e.routes[name] = &route{name: name, Provider: p, declared: p.Capabilities()}
+		recoverer, _ := p.(Recoverer)
+		e.routes[name] = &route{name: name, Provider: p, declared: p.Capabilities(), recoverer: recoverer}
 		if len(cfg.Providers) == 1 {
 			e.defaultRoute = cmp.Or(e.defaultRoute, name)
 		}
@@ -164,11 +169,20 @@ func (e *Engine) Identity(route string, parent Parent) string {
 	if err != nil {
 		return ""
 	}
-	identity, err := r.identify(AgentRequest{Parent: parent})
+	var identity string
+	err = e.contain("the provider", func() (err error) {
+		identity, err = r.identify(AgentRequest{Parent: parent})
+		return err
+	})
 	if err != nil {
 		return ""
 	}
 	return digest(identity)
+}
+
+// contain is [Run.contain], for the host's code that is called outside any run.
+func (e *Engine) contain(what string, f func() error) error {
+	return (&Run{engine: e}).contain(what, f)
 }
 
 // Close makes the engine refuse new runs. It leaves accepted ones alone.

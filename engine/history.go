@@ -18,6 +18,8 @@ type outcome struct {
 
 // A past is a [History], indexed for matching.
 type past struct {
+	mark string // the observer's, from the latest attempt that had one
+
 	// From the run's own interrupted attempts.
 	own       map[string]*outcome
 	asked     map[string]time.Time // the calls, with when each timer or question was due
@@ -64,6 +66,8 @@ func (p *past) follow(e *Entry, calls map[string]*Entry) (made *Entry) {
 	switch {
 	case e.Type == EntryCall:
 		calls[e.Key] = e
+	case e.Type == EntryMark:
+		p.mark = e.Title
 	case e.Type == EntryCallStart:
 		p.begun[e.Key] = made.Question
 	case e.Ends():

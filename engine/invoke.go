@@ -3,7 +3,6 @@ package engine
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/corral-run/corral/internal/capacity"
 	"github.com/corral-run/corral/internal/schema"
-	"github.com/corral-run/corral/internal/worktime"
 )
 
 // A functionCall is one call of a [Function].
@@ -141,7 +139,11 @@ func (c *functionCall) invoke(r *Run, handOn func()) {
 		return
 	}
 	timeout := cmp.Or(c.function.Timeout, 10*time.Minute)
-	ctx := worktime.New(r.ctx, timeout, context.DeadlineExceeded)
+	ctx := r.contextFor(&c.call, timeout)
+	if ctx == nil {
+		c.recordNotRun(r)
+		return
+	}
 	defer ctx.Close()
 	late := failure(ReasonTimeout, "it was still running after %v", timeout)
 	if !c.function.repeatable() {
@@ -183,10 +185,18 @@ func (c *functionCall) recordStart(r *Run, handOn func()) bool {
 	if err != nil && !c.function.ReadOnly {
 		r.stop(Errorf(ErrAgentStart, "tools.%s was not called, since the run's log cannot be written: %w", c.function.Name, err))
 	}
-	if r.ctx.Err() != nil { // so that a later attempt knows that nothing happened
+	if r.ctx.Err() != nil {
+		c.recordNotRun(r)
+		return false
+	}
+	return true
+}
+
+// recordNotRun tells a later attempt that nothing came of a start which the log has.
+func (c *functionCall) recordNotRun(r *Run) {
+	if r.log != nil {
 		r.recordOutcome(&c.call, nil, nil, nil)
 	}
-	return r.ctx.Err() == nil
 }
 
 // placeholder is the answer of a function or a person in a dry run.

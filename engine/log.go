@@ -29,6 +29,8 @@ type History struct {
 	// Earlier is from the runs that this one retries, oldest first. Their answers
 	// are reused where they match, and their failures are tried again.
 	Earlier []Entry
+	// Final says that the log keeps too little for another attempt, so no agent should outlive this one.
+	Final bool
 }
 
 // A log has the events of a run, less its start and end, and these.
@@ -41,6 +43,8 @@ const (
 	EntryUsage     EventType = "usage"      // the cost of one model call
 	EntryNote      EventType = "note"
 	EntryReadings  EventType = "readings" // what the script saw of the clock and the budget
+	EntryMark      EventType = "mark"     // Title is an [Observer]'s mark
+	EntryHandle    EventType = "handle"   // Title is a [Recovery]'s handle, and Label its provider's route
 )
 
 // An Entry is one record of a [Log]. Like an event's, its text is hostile.

@@ -56,7 +56,8 @@ type Idler interface {
 }
 
 // Capabilities is what a provider declares. The engine refuses a call that
-// needs anything else. The model and its vendor are the provider's to judge.
+// needs anything else. There is nothing to declare for the model and its vendor:
+// every provider is given those, and must judge them itself.
 type Capabilities struct {
 	StructuredOutput bool // honours AgentRequest.Schema
 	InheritsContext  bool // children see the parent's conversation
@@ -180,7 +181,9 @@ const (
 )
 
 // ProviderFunc is a plain function used as a [Provider]. It declares structured
-// output and a fresh context, and must return soon after ctx ends.
+// output and a fresh context, and must return soon after ctx ends. It is given
+// whatever model and vendor the script names, and should refuse one that it does
+// not serve with an [*Error] whose code is UNSUPPORTED_OPTION.
 type ProviderFunc func(ctx context.Context, req AgentRequest) (AgentResult, error)
 
 // Capabilities implements [Provider].

@@ -39,6 +39,9 @@ const (
 type replayer struct {
 	past
 	seed uint64
+	// These two never change once the run has started, so its agents may read them.
+	recoverable bool // its agents can outlive this attempt
+	strays      *strays
 
 	cause     string
 	causeLive bool           // it was not recorded

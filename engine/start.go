@@ -36,6 +36,12 @@ func (e *Engine) Start(ctx context.Context, req Request) (*Run, error) {
 	}
 	e.count(func(t *totals) { t.started++ })
 	r.emit(Event{Type: EventStart, Meta: new(r.Meta())}, 0)
+	if e.observer != nil {
+		r.watch()
+	}
+	if r.replay.strays != nil {
+		r.mindStrays()
+	}
 	go r.execute()
 	return r, nil
 }
@@ -76,6 +82,9 @@ func (e *Engine) open(ctx context.Context, req *Request) (*Run, error) {
 	offered, err := e.Functions(req.Parent.Tenant, req.Functions)
 	if err != nil {
 		return nil, err
+	}
+	if e.observer != nil {
+		ctx = context.WithValue(ctx, watcherKey{}, &watcher{})
 	}
 	r := newRun(ctx, e, req, rules, limits)
 	r.functions.offered = offered
@@ -186,6 +195,9 @@ func (r *Run) openLog() error {
 		return Errorf(ErrInvalidArgument, "%w", err)
 	}
 	r.replay.seed, r.replay.past = history.Seed, newPast(history)
+	if r.replay.recoverable = r.route.recoverer != nil && !history.Final; len(history.Own) > 0 {
+		r.replay.strays = straysOf(history.Own)
+	}
 	for i := range history.Own {
 		if e := &history.Own[i]; e.Type == EntryUsage {
 			r.tally.spend(e.Usage)

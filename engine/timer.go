@@ -51,7 +51,9 @@ func (g *guest) ClearTimer(seq int) {
 	if c.concluded { // only the owner concludes a timer, and it will drop this one's answer
 		return
 	}
-	r.refund(c.charged)
+	if r.refund(c.charged); r.engine.observer != nil {
+		r.observeEnd(&c.call, nil)
+	}
 	if i := slices.Index(r.timers.running, c); i >= 0 {
 		r.timers.running = slices.Delete(r.timers.running, i, i+1)
 	}
