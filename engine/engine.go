@@ -103,32 +103,15 @@ func New(cfg Config) (*Engine, error) {
 			return nil, err
 		}
 	}
-	if e.pool, err = newPool(cfg, limits); err != nil {
+	quotas, err := resolveQuotas(cfg.Quota, cfg.TenantQuota, cfg.Tenants, limits)
+	if err != nil {
 		return nil, err
 	}
+	e.pool = fair.NewPool(quotas, runtime.GOMAXPROCS(0))
 	if e.world, err = bridge.Load(cfg.CacheDir); err != nil {
 		return nil, err
 	}
 	return e, nil
-}
-
-func newPool(cfg Config, limits Limits) (*fair.Pool, error) {
-	whole, err := cfg.Quota.or(defaultQuota(limits))
-	if err != nil {
-		return nil, err
-	}
-	share, err := cfg.TenantQuota.or(whole.defaultShare(limits))
-	if err != nil {
-		return nil, err
-	}
-	named := make(map[string]Quota, len(cfg.Tenants))
-	for tenant, quota := range cfg.Tenants {
-		if named[tenant], err = quota.or(share); err != nil {
-			return nil, err
-		}
-	}
-	quotaOf := func(tenant string) fair.Quota { return fair.Quota(cmp.Or(named[tenant], share)) }
-	return fair.NewPool(fair.Quota(whole), quotaOf, runtime.GOMAXPROCS(0)), nil
 }
 
 func wellFormed(route string) bool { return route != "" && route == strings.TrimSpace(route) }

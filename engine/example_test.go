@@ -54,3 +54,36 @@ func ExampleLimits() {
 	fmt.Println(errors.Is(run.Wait().Err, engine.ErrCPULimit))
 	// Output: true
 }
+
+func ExampleEngine_SetQuota() {
+	cfg := engine.Config{
+		Providers: map[string]engine.Provider{"spawn": engine.ProviderFunc(shout)},
+		Tenants:   map[string]engine.Quota{"acme": {Memory: 1 << 20}},
+	}
+	eng, err := engine.New(cfg)
+	if err != nil {
+		log.Fatal(err)
+	}
+	try := func() engine.StopReason {
+		run, err := eng.Start(context.Background(), engine.Request{
+			Meta:   engine.Meta{Name: "large", Description: "Needs 8 MiB"},
+			Script: "return new Uint8Array(8 << 20).length",
+			Parent: engine.Parent{ID: "example", Tenant: "acme"},
+		})
+		if err != nil {
+			log.Fatal(err)
+		}
+		defer run.Close()
+		return run.Wait().StopReason
+	}
+	fmt.Println(try())
+
+	cfg.Tenants["acme"] = engine.Quota{Memory: 64 << 20} // it has moved to a larger plan
+	if err := eng.SetQuota(cfg.Quota, cfg.TenantQuota, cfg.Tenants); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(try())
+	// Output:
+	// error
+	// completed
+}

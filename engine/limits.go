@@ -86,37 +86,3 @@ func resolve[N int | int64 | time.Duration](name string, limit *N, byDefault, le
 	}
 	return nil
 }
-
-// Quota bounds many runs together. A zero field means the default.
-type Quota struct {
-	// Runs is how many can be live. Start refuses another with OVERLOADED.
-	Runs int
-	// Agents is how many children can be running. Other calls wait their turn.
-	Agents int
-	// Memory is what the runs can be charged for in all. Start refuses with
-	// OVERLOADED, and a run that needs more ends with MEMORY_LIMIT.
-	Memory int64
-}
-
-// tenantsToFill is how many tenants with the default quota fill an engine.
-const tenantsToFill = 4
-
-func defaultQuota(limits Limits) Quota {
-	return Quota{Runs: 8192, Agents: 8192, Memory: max(4<<30, tenantsToFill*limits.Memory)}
-}
-
-// defaultShare is a tenant's part of the engine's quota, but at least one run's worth.
-func (q Quota) defaultShare(limits Limits) Quota {
-	return Quota{
-		Runs:   max(q.Runs/tenantsToFill, 1),
-		Agents: max(q.Agents/tenantsToFill, 1),
-		Memory: max(q.Memory/tenantsToFill, limits.Memory),
-	}
-}
-
-func (q Quota) or(defaults Quota) (Quota, error) {
-	if q.Runs < 0 || q.Agents < 0 || q.Memory < 0 {
-		return q, Errorf(ErrInvalidArgument, "a quota cannot be negative: %+v", q)
-	}
-	return Quota{cmp.Or(q.Runs, defaults.Runs), cmp.Or(q.Agents, defaults.Agents), cmp.Or(q.Memory, defaults.Memory)}, nil
-}

@@ -89,6 +89,32 @@ func TestAgentSlotsAreSharedByTenantNotByRun(t *testing.T) {
 	requireValue(t, "null", one.finish())
 }
 
+func TestQuotasChangeWhileAgentsRun(t *testing.T) {
+	open := make(gate)
+	h := newHost(t, open.provider(), engine.Config{TenantQuota: engine.Quota{Agents: 2}})
+	run := h.start(as("a", "return (await parallel(Array(10).fill(() => agent('p')))).join('')"))
+	requireAgents := func(running, queued int) {
+		t.Helper()
+		eventually(t, func() bool { s := h.Stats(); return s.Agents == running && s.QueuedAgents == queued })
+	}
+	requireAgents(2, 8)
+	require.NoError(t, h.SetQuota(engine.Quota{Agents: 4}, engine.Quota{}, map[string]engine.Quota{"a": {Agents: 6}}))
+	requireAgents(4, 6)
+	require.NoError(t, h.SetQuota(engine.Quota{}, engine.Quota{Agents: 6}, nil))
+	requireAgents(6, 4)
+	requireFault(t, h.SetQuota(engine.Quota{Agents: 1}, engine.Quota{Runs: -1}, nil), engine.ErrInvalidArgument)
+
+	require.NoError(t, h.SetQuota(engine.Quota{Runs: 1, Agents: 1, Memory: 1}, engine.Quota{}, nil))
+	_, err := h.tryStart(t.Context(), as("b", "return 1"))
+	requireFault(t, err, engine.ErrOverloaded)
+	for range 6 {
+		open <- struct{}{}
+	}
+	requireAgents(1, 3)
+	close(open)
+	requireValue(t, `"pppppppppp"`, run.finish())
+}
+
 func TestCoresAreSharedByTenantNotByRun(t *testing.T) {
 	h := newHost(t, nil, engine.Config{})
 	var crowd []*liveRun

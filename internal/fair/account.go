@@ -3,6 +3,7 @@ package fair
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 )
 
 // Why an account could not grow.
@@ -26,14 +27,21 @@ type Account struct {
 	evict  func()
 
 	limit, used, peak int64
-	evicted, closed   bool
+	ceiling           ceilings
+	evicted           bool
 	lingering         lingering
+
+	closed atomic.Bool
+	credit atomic.Int64 // the part of used that the run has given back
 }
 
 // Grow charges the run for more memory. When the engine is full, the tenant that
 // holds the most gives way: if that is another, its largest runs are evicted,
 // and Grow waits until they have gone.
 func (a *Account) Grow(ctx context.Context, bytes int64) error {
+	if a.changeCredit(-bytes) {
+		return nil
+	}
 	for {
 		freed, err := a.tryGrow(bytes)
 		if freed == nil {
@@ -51,20 +59,21 @@ func (a *Account) tryGrow(bytes int64) (retry <-chan struct{}, err error) {
 	p := a.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	a.makeRoom(bytes)
 	switch {
-	case a.closed || a.evicted:
+	case a.closed.Load() || a.evicted:
 		return nil, ErrEngineMemory
 	case a.used+bytes > a.limit:
 		return nil, ErrRunMemory
-	case a.tenant.charged()+bytes > a.tenant.quota.Memory:
+	case a.tenant.charged()+bytes > a.ceiling.tenant:
 		return nil, ErrTenantMemory
-	case p.memory.used+bytes <= p.quota.Memory:
+	case p.memory.used+bytes <= a.ceiling.engine:
 		a.book(bytes)
 		return nil, nil
 	}
-	for p.memory.staying()+bytes > p.quota.Memory {
+	for p.memory.staying()+bytes > a.ceiling.engine {
 		victim := p.largestAbove(a.tenant.memory.staying() + bytes)
-		if victim == nil {
+		if victim == nil || p.memory.staying()+bytes <= victim.ceiling.engine {
 			return nil, ErrEngineMemory
 		}
 		victim.evicted = true
@@ -108,7 +117,14 @@ func (a *Account) book(bytes int64) {
 		p.lingerers.bytes += bytes
 	}
 	p.dismissLingerers()
-	if bytes < 0 && p.freed != nil {
+	if bytes < 0 {
+		p.announceRoom()
+	}
+}
+
+// announceRoom has those who wait for memory try again.
+func (p *Pool) announceRoom() {
+	if p.freed != nil {
 		close(p.freed)
 		p.freed = nil
 	}
@@ -116,10 +132,13 @@ func (a *Account) book(bytes int64) {
 
 // Shrink returns memory that Grow granted.
 func (a *Account) Shrink(bytes int64) {
+	if a.changeCredit(bytes) {
+		return
+	}
 	a.pool.mu.Lock()
 	defer a.pool.mu.Unlock()
-	if !a.closed {
-		a.book(-bytes)
+	if !a.closed.Load() {
+		a.book(-bytes - a.credit.Swap(0))
 	}
 }
 
@@ -129,10 +148,9 @@ func (a *Account) Close() (peak int64) {
 	p := a.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !a.closed {
+	if !a.closed.Swap(true) {
 		a.stopLingering()
 		a.book(-a.used)
-		a.closed = true
 		p.runs--
 		delete(a.tenant.accounts, a)
 		p.retire(a.tenant)
@@ -141,17 +159,15 @@ func (a *Account) Close() (peak int64) {
 }
 
 // Core joins the queue for a core.
-func (a *Account) Core() *Ticket { return a.ticket(&a.pool.cores, &a.tenant.cores) }
+func (a *Account) Core() *Ticket { return a.pool.cores.join(a, &a.tenant.cores) }
 
 // Slot joins the queue for an agent slot.
-func (a *Account) Slot() *Ticket { return a.ticket(&a.pool.slots, &a.tenant.slots) }
+func (a *Account) Slot() *Ticket { return a.pool.slots.join(a, &a.tenant.slots) }
 
-func (a *Account) ticket(q *queue, s *share) *Ticket {
-	t := &Ticket{mu: &a.pool.mu, issuer: a, queue: q, share: s}
-	a.pool.mu.Lock()
-	defer a.pool.mu.Unlock()
-	t.enqueue()
-	return t
+func (a *Account) released() {
+	if a.closed.Load() {
+		a.pool.mu.Lock()
+		defer a.pool.mu.Unlock()
+		a.pool.retire(a.tenant)
+	}
 }
-
-func (a *Account) released() { a.pool.retire(a.tenant) }

@@ -10,8 +10,10 @@ import (
 )
 
 func poolOf(whole, share Quota) *Pool {
-	return NewPool(whole, func(string) Quota { return share }, 1)
+	return NewPool(quotas(whole, share), 1)
 }
+
+func quotas(whole, share Quota) Quotas { return Quotas{whole, func(string) Quota { return share }} }
 
 func admit(t require.TestingT, p *Pool, tenant string, evict func()) *Account {
 	a, err := p.Admit(tenant, 10, 1000, evict)
@@ -55,6 +57,51 @@ func TestTheTenantThatHoldsMostGivesWay(t *testing.T) {
 	require.Equal(t, Tally{Runs: 2, Memory: 40}, total)
 }
 
+func TestCreditNeverCostsAnyoneMemory(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		const whole, share = 900, 500
+		p := poolOf(Quota{Runs: 9, Memory: whole}, Quota{Runs: 9, Memory: share})
+		evict := func() { t.Fatal("a run was evicted, though there was room") }
+		accounts := []*Account{admit(t, p, "a", evict), admit(t, p, "a", evict), admit(t, p, "b", evict)}
+		held, peak := []int64{10, 10, 10}, []int64{10, 10, 10}
+		for range 30 {
+			i := rapid.IntRange(0, 2).Draw(t, "who")
+			all, tenant := held[0]+held[1]+held[2], held[2]
+			if i < 2 {
+				tenant = all - tenant
+			}
+			room := min(whole-all, share-tenant)
+			bytes := rapid.Int64Range(-held[i], room).Draw(t, "bytes")
+			require.ErrorIs(t, accounts[i].Grow(context.Background(), share-tenant+1), ErrTenantMemory)
+			if bytes < 0 {
+				accounts[i].Shrink(-bytes)
+			} else {
+				require.NoError(t, accounts[i].Grow(context.Background(), bytes))
+			}
+			held[i] += bytes
+			peak[i] = max(peak[i], held[i])
+		}
+		total, _ := p.Tallies()
+		require.Equal(t, held[0]+held[1]+held[2], total.Memory)
+		require.Equal(t, peak, []int64{accounts[0].Close(), accounts[1].Close(), accounts[2].Close()})
+	})
+}
+
+func TestLoweringMemoryEndsNoRun(t *testing.T) {
+	large, small := Quota{Runs: 9, Memory: 100}, Quota{Runs: 9, Memory: 30}
+	p := poolOf(large, large)
+	old := admit(t, p, "old", func() { t.Error("it was evicted") })
+	p.SetQuotas(quotas(small, small))
+	later := admit(t, p, "later", nil)
+	require.NoError(t, old.Grow(t.Context(), 60))
+	require.ErrorIs(t, later.Grow(t.Context(), 1), ErrEngineMemory)
+	_, err := p.Admit("old", 10, 1000, nil)
+	require.ErrorContains(t, err, "its 30 bytes")
+
+	p.SetQuotas(quotas(large, large))
+	require.NoError(t, later.Grow(t.Context(), 20))
+}
+
 func TestCoresGoToWhoHasUsedLeast(t *testing.T) {
 	p := poolOf(Quota{Runs: 99, Memory: 1000}, Quota{Runs: 99, Memory: 1000})
 	var tickets []*Ticket
@@ -68,11 +115,11 @@ func TestCoresGoToWhoHasUsedLeast(t *testing.T) {
 		a := tickets[i].issuer.(*Account)
 		cost := map[string]int64{"many": 10, "one": 3}[a.tenant.name]
 		used[a.tenant.name] += cost
-		p.mu.Lock()
+		p.cores.mu.Lock()
 		tickets[i].leave(cost)
 		tickets[i] = &Ticket{issuer: a, queue: &p.cores, share: &a.tenant.cores}
 		tickets[i].enqueue()
-		p.mu.Unlock()
+		p.cores.unlock()
 	}
 	require.InEpsilon(t, used["many"], used["one"], 0.02)
 }

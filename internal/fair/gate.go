@@ -1,16 +1,12 @@
 package fair
 
-import "sync"
-
 // A Gate shares a fixed number of places between tenants that have no quota for
 // them. Nobody is ever made to leave, so the last quarter of the places is kept
 // for tenants that hold few: one that came first cannot shut out the others.
 type Gate struct {
-	places int
-
-	mu      sync.Mutex
+	places  int
 	queue   queue
-	parties map[string]*party // only those with a ticket out
+	parties map[string]*party // only those with a ticket out; under the queue's lock
 }
 
 // A party is one tenant at a gate.
@@ -27,19 +23,21 @@ func NewGate(places int) *Gate {
 
 // Join joins the queue for a place.
 func (g *Gate) Join(tenant string) *Ticket {
-	g.mu.Lock()
-	defer g.mu.Unlock()
+	g.queue.mu.Lock()
+	defer g.queue.unlock()
 	p := g.parties[tenant]
 	if p == nil {
 		p = &party{share: share{limit: g.places}, gate: g, name: tenant}
 		g.parties[tenant] = p
 	}
-	t := &Ticket{mu: &g.mu, issuer: p, queue: &g.queue, share: &p.share}
+	t := &Ticket{issuer: p, queue: &g.queue, share: &p.share}
 	t.enqueue()
 	return t
 }
 
 func (p *party) released() {
+	p.gate.queue.mu.Lock()
+	defer p.gate.queue.mu.Unlock()
 	if p.idle() && p.gate.parties[p.name] == p {
 		delete(p.gate.parties, p.name)
 	}

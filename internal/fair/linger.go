@@ -33,7 +33,7 @@ func (a *Account) Linger(wanted func()) {
 	p := a.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if a.closed || a.Lingers() {
+	if a.closed.Load() || a.Lingers() {
 		return
 	}
 	a.lingering.place, a.lingering.wanted = p.lingerers.accounts.PushBack(a), wanted

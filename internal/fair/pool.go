@@ -4,14 +4,9 @@ package fair
 
 import (
 	"fmt"
+	"math"
 	"sync"
 )
-
-// Quota bounds what is in use at once.
-type Quota struct {
-	Runs, Agents int
-	Memory       int64
-}
 
 // Tally is what is in use now.
 type Tally struct {
@@ -21,17 +16,17 @@ type Tally struct {
 
 // A Pool is everything that one engine has to share.
 type Pool struct {
-	quota   Quota
-	quotaOf func(tenant string) Quota
+	mu        sync.Mutex
+	quota     Quota
+	quotaOf   func(tenant string) Quota
+	tenants   map[string]*tenant // only those with something in use
+	runs      int
+	memory    ledger
+	held      int64         // by the host, for all tenants; see [Pool.Hold]
+	freed     chan struct{} // closed when memory is returned; nil if nobody waits
+	lingerers lingerers
 
-	mu      sync.Mutex
-	tenants map[string]*tenant // only those with something in use
-	runs    int
-	memory  ledger
-	held    int64         // by the host, for all tenants; see [Pool.Hold]
-	freed   chan struct{} // closed when memory is returned; nil if nobody waits
-
-	lingerers    lingerers
+	// Each has a lock of its own, which is taken after the pool's.
 	cores, slots queue
 }
 
@@ -53,16 +48,16 @@ func (p *Pool) tenant(name string) *tenant {
 	t := p.tenants[name]
 	if t == nil {
 		t = &tenant{name: name, quota: p.quotaOf(name), accounts: map[*Account]struct{}{}}
-		t.cores.limit, t.slots.limit = t.quota.Runs, t.quota.Agents
+		t.cores.limit, t.slots.limit = math.MaxInt, t.quota.Agents
 	}
 	return t
 }
 
 // NewPool returns a pool in which the given number of scripts can compute at once.
-func NewPool(quota Quota, quotaOf func(tenant string) Quota, cores int) *Pool {
+func NewPool(quotas Quotas, cores int) *Pool {
 	return &Pool{
-		quota: quota, quotaOf: quotaOf, tenants: map[string]*tenant{},
-		cores: queue{free: cores}, slots: queue{free: quota.Agents},
+		quota: quotas.Whole, quotaOf: quotas.Of, tenants: map[string]*tenant{},
+		cores: queue{free: cores}, slots: queue{free: quotas.Whole.Agents},
 	}
 }
 
@@ -73,6 +68,9 @@ func (p *Pool) Admit(name string, reserve, limit int64, evict func()) (*Account,
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	t := p.tenant(name)
+	a := &Account{pool: p, tenant: t, limit: limit, evict: evict}
+	a.raiseCeilings()
+	a.makeRoom(reserve)
 	switch {
 	case p.holdsTooMuch(t):
 		return nil, fmt.Errorf("this tenant has yet to read %d bytes of earlier results", t.held)
@@ -85,7 +83,6 @@ func (p *Pool) Admit(name string, reserve, limit int64, evict func()) (*Account,
 	case p.memory.used+reserve > p.quota.Memory:
 		return nil, fmt.Errorf("live runs already fill the engine's %d bytes of memory", p.quota.Memory)
 	}
-	a := &Account{pool: p, tenant: t, limit: limit, evict: evict}
 	p.tenants[name], t.accounts[a] = t, struct{}{}
 	p.runs++
 	a.book(reserve)
@@ -94,7 +91,12 @@ func (p *Pool) Admit(name string, reserve, limit int64, evict func()) (*Account,
 
 // retire forgets a tenant that has nothing in use. Its agents may outlive its runs.
 func (p *Pool) retire(t *tenant) {
-	if len(t.accounts) == 0 && t.held == 0 && t.slots.idle() && p.tenants[t.name] == t {
+	if len(t.accounts) > 0 || t.held > 0 || p.tenants[t.name] != t {
+		return
+	}
+	p.slots.mu.Lock()
+	defer p.slots.mu.Unlock()
+	if t.slots.idle() {
 		delete(p.tenants, t.name)
 	}
 }
@@ -103,6 +105,9 @@ func (p *Pool) retire(t *tenant) {
 func (p *Pool) Tallies() (total Tally, byTenant map[string]Tally) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.recallCredit()
+	p.slots.mu.Lock()
+	defer p.slots.mu.Unlock()
 	total = Tally{Runs: p.runs, Memory: p.memory.used + p.held}
 	byTenant = make(map[string]Tally, len(p.tenants))
 	for name, t := range p.tenants {

@@ -12,7 +12,8 @@ import (
 // holds the fewest, and among those to the one that has used the least, however
 // many tickets each has. A tenant's own tickets are served in order.
 type queue struct {
-	free int
+	mu   sync.Mutex // also guards the shares and tickets
+	free int        // below zero for a while, if the number of units is lowered
 	// The last spare units go only to tenants that hold few.
 	spare   int
 	waiting []*share // those with a ticket in line
@@ -41,8 +42,7 @@ func (s *share) before(other *share) bool {
 
 // A Ticket is a place in line, and then one unit. It must be released.
 type Ticket struct {
-	mu     *sync.Mutex // guards the queue
-	issuer interface{ released() }
+	issuer issuer
 	queue  *queue
 	share  *share
 
@@ -50,6 +50,17 @@ type Ticket struct {
 	place   *list.Element // while in line
 	granted chan struct{} // made for the first wait
 	queued  bool          // Wait has a signal to collect
+}
+
+// An issuer hears that a ticket has been released, outside the queue's lock.
+type issuer interface{ released() }
+
+func (q *queue) join(by issuer, s *share) *Ticket {
+	t := &Ticket{issuer: by, queue: q, share: s}
+	q.mu.Lock()
+	defer q.unlock()
+	t.enqueue()
+	return t
 }
 
 func (t *Ticket) enqueue() {
@@ -68,7 +79,6 @@ func (t *Ticket) enqueue() {
 	if t.place = s.waiting.PushBack(t); s.waiting.Len() == 1 {
 		q.waiting = append(q.waiting, s)
 	}
-	q.dispatch()
 }
 
 func (t *Ticket) take() {
@@ -94,28 +104,39 @@ func (t *Ticket) leave(used int64) {
 	}
 }
 
-func (q *queue) dispatch() {
-	for q.free > 0 {
-		var next *share
-		for _, s := range q.waiting {
-			if q.admits(s) && (next == nil || s.before(next)) {
-				next = s
-			}
-		}
-		if next == nil {
-			return
-		}
-		t := next.waiting.Front().Value.(*Ticket)
+// unlock hands out the units that are free, and gives up the lock. Only then does
+// it wake those who got one, as waking a thread takes longer than all the rest.
+func (q *queue) unlock() {
+	granted := make([]*Ticket, 0, 4)
+	for s := q.next(); s != nil; s = q.next() {
+		t := s.waiting.Front().Value.(*Ticket)
 		t.leave(0)
 		t.take()
+		granted = append(granted, t)
+	}
+	q.mu.Unlock()
+	for _, t := range granted {
 		t.granted <- struct{}{}
 	}
 }
 
+// next returns the share that should have a unit now, if any should.
+func (q *queue) next() (next *share) {
+	if q.free <= 0 {
+		return nil
+	}
+	for _, s := range q.waiting {
+		if q.admits(s) && (next == nil || s.before(next)) {
+			next = s
+		}
+	}
+	return next
+}
+
 // Held reports whether the ticket holds a unit, so that Wait would not block.
 func (t *Ticket) Held() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	t.queue.mu.Lock()
+	defer t.queue.mu.Unlock()
 	return t.held
 }
 
@@ -134,18 +155,17 @@ func (t *Ticket) Wait(ctx context.Context) error {
 // Yield gives the unit to whoever now deserves it most, and waits for it again.
 // Used is how much was made of it, in any measure that is the same for all.
 func (t *Ticket) Yield(ctx context.Context, used int64) error {
-	t.mu.Lock()
+	t.queue.mu.Lock()
 	t.leave(used)
 	t.enqueue()
-	t.mu.Unlock()
+	t.queue.unlock()
 	return t.Wait(ctx)
 }
 
 // Release gives up the unit, or the place in line. It is idempotent.
 func (t *Ticket) Release(used int64) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	t.queue.mu.Lock()
 	t.leave(used)
-	t.queue.dispatch()
+	t.queue.unlock()
 	t.issuer.released()
 }
