@@ -31,6 +31,8 @@ type Config struct {
 	// OnLoss, if set, hears of each [Loss]. It is called during a step, or by
 	// [Script.Close] if no step ended the script, and must not use the script.
 	OnLoss func(Loss)
+	// Cache, if set, saves parsing a script that it has seen.
+	Cache Cache
 }
 
 // A Script is one workflow in a guest of its own.
@@ -60,11 +62,8 @@ func (w *World) Open(body string, host Host, cfg Config) (s *Script, err error) 
 	if cfg.OnLoss != nil {
 		s.vm.OnUnhandledRejection(s.lostRejection)
 	}
-	if s.body, err = s.vm.CompileBody(body, 0); err != nil {
+	if err := s.load(body); err != nil {
 		s.Close()
-		if syntax, ok := errors.AsType[*quickjs.SyntaxError](err); ok {
-			err = &Fault{Code: codeScriptParse, Message: syntax.Message, At: syntax.Position}
-		}
 		return nil, err
 	}
 	return s, nil

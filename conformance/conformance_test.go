@@ -29,7 +29,8 @@ func TestConformance(t *testing.T) {
 		if c.Get("ralph").Exists() {
 			playRalph(t, c)
 		} else {
-			playWorkflow(t, c)
+			playWorkflow(t, newStage(t, c), c)
+			t.Run("cached", func(t *testing.T) { playWorkflow(t, newStage(t, c).knowing(c), c) })
 		}
 	})
 }
@@ -118,7 +119,7 @@ func (s *stage) start(c gjson.Result) (*engine.Run, engine.Meta, error) {
 		return nil, meta, err
 	}
 	req := engine.Request{
-		Meta: meta, Script: strings.Join(texts(c.Get("script")), "\n"), Args: raw(c.Get("args")),
+		Meta: meta, Script: scriptOf(c), Args: raw(c.Get("args")),
 		Parent: engine.Parent{ID: "parent"}, OnEvent: s.listen,
 	}
 	if route := c.Get("request.subagentProvider"); route.Exists() {
@@ -134,8 +135,18 @@ func (s *stage) start(c gjson.Result) (*engine.Run, engine.Meta, error) {
 	return run, meta, err
 }
 
-func playWorkflow(t *testing.T, c gjson.Result) {
-	s, expect := newStage(t, c), c.Get("expect")
+// knowing puts the case's script in the engine's cache, by runs that are refused after the parse.
+func (s *stage) knowing(c gjson.Result) *stage {
+	for range 2 {
+		_, _ = s.Start(context.Background(), engine.Request{Meta: engine.Meta{Name: "a", Description: "b"}, Script: scriptOf(c)})
+	}
+	return s
+}
+
+func scriptOf(c gjson.Result) string { return strings.Join(texts(c.Get("script")), "\n") }
+
+func playWorkflow(t *testing.T, s *stage, c gjson.Result) {
+	expect := c.Get("expect")
 	run, meta, err := s.start(c)
 	if code := expect.Get("startError"); code.Exists() {
 		fault := faultOf(t, err)
@@ -145,6 +156,7 @@ func playWorkflow(t *testing.T, c gjson.Result) {
 		return
 	}
 	require.NoError(t, err)
+	require.Positive(t, s.Stats().Cached)
 	s.arm(func() {
 		switch s.trigger.Get("via").Str {
 		case "signal":

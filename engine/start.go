@@ -20,7 +20,7 @@ const reservation = 256 << 10
 // Start checks a request and begins its run, which the caller must close. A
 // refusal is an [*Error], and emits no events. When ctx ends, the run is cancelled.
 func (e *Engine) Start(ctx context.Context, req Request) (*Run, error) {
-	r, err := e.open(ctx, &req)
+	r, err := e.open(ctx, &req, true)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func (e *Engine) Start(ctx context.Context, req Request) (*Run, error) {
 
 // Check makes Start's checks of the meta and the script, and runs nothing.
 func (e *Engine) Check(ctx context.Context, w Workflow) error {
-	r, err := e.open(ctx, &Request{Meta: w.Meta, Script: w.Script, Dialect: w.Dialect})
+	r, err := e.open(ctx, &Request{Meta: w.Meta, Script: w.Script, Dialect: w.Dialect}, false)
 	if err != nil {
 		return err
 	}
@@ -60,8 +60,9 @@ func (e *Engine) Check(ctx context.Context, w Workflow) error {
 }
 
 // open admits a run, and parses its script in the guest that will run it. If
-// the run is cancelled meanwhile, it is left with no script.
-func (e *Engine) open(ctx context.Context, req *Request) (*Run, error) {
+// the run is cancelled meanwhile, it is left with no script. Only a request that
+// says whose it is may use the tenant's cache.
+func (e *Engine) open(ctx context.Context, req *Request, cached bool) (*Run, error) {
 	rules, err := req.Dialect.rules()
 	if err != nil {
 		return nil, err
@@ -92,11 +93,15 @@ func (e *Engine) open(ctx context.Context, req *Request) (*Run, error) {
 		r.cancel(err)
 		return nil, err
 	}
+	cfg := bridge.Config{
+		Rules: rules.Rules, MaxItems: limits.MaxItems, OutputBytes: limits.OutputBytes,
+		MaxGrowth: limits.Memory, TokenBudget: req.TokenBudget, OnLoss: r.guest.lose, Functions: r.functions.names(), Ask: req.Ask,
+	}
+	if cached {
+		cfg.Cache = r.account
+	}
 	err = r.guest.meter.turn(func() (err error) {
-		r.guest.script, err = e.world.Open(req.Script, &r.guest, bridge.Config{
-			Rules: rules.Rules, MaxItems: limits.MaxItems, OutputBytes: limits.OutputBytes,
-			MaxGrowth: limits.Memory, TokenBudget: req.TokenBudget, OnLoss: r.guest.lose, Functions: r.functions.names(), Ask: req.Ask,
-		})
+		r.guest.script, err = e.world.Open(req.Script, &r.guest, cfg)
 		return err
 	})
 	if err == nil {

@@ -18,6 +18,9 @@ type Tally struct {
 type Stats struct {
 	Tally
 	Tenants map[string]Tally // those with something in use
+	// Cached is the bytes of parsed scripts that are kept for tenants' later runs. They
+	// fit within the quotas beside Memory, and are dropped when a run needs the room.
+	Cached int64
 
 	// Totals since New. CPUTime and Usage are those of settled runs.
 	Started, Overloaded int64
@@ -36,7 +39,7 @@ type totals struct {
 // Stats returns what the engine is doing and has done.
 func (e *Engine) Stats() Stats {
 	total, byTenant := e.pool.Tallies()
-	s := Stats{Tally: Tally(total), Tenants: make(map[string]Tally, len(byTenant))}
+	s := Stats{Tally: Tally(total), Tenants: make(map[string]Tally, len(byTenant)), Cached: e.pool.Cached()}
 	for name, tally := range byTenant {
 		s.Tenants[name] = Tally(tally)
 	}

@@ -87,8 +87,14 @@ func (i *Instance) wake() error {
 		i.release()
 		return fmt.Errorf("instantiating the guest: %w", err)
 	}
-	m.module.Memory().Grow((uint32(i.size) - i.image.stackTop) / rewrite.PageSize) // already paid for
+	i.showMemory()
 	return nil
+}
+
+// showMemory lets the guest reach all of the memory that has been paid for.
+func (i *Instance) showMemory() {
+	seen := i.module.Memory()
+	seen.Grow((uint32(i.size) - seen.Size()) / rewrite.PageSize)
 }
 
 // Wake gives a suspended instance its memory back. If that fails, the next call says why.

@@ -197,6 +197,31 @@ func TestSuspendKeepsOnlyItsOwnState(t *testing.T) {
 	})
 }
 
+func TestCheckpoint(t *testing.T) {
+	eachMemory(t, func(t *testing.T, img *Image) {
+		g := plenty()
+		first := start(t, img, g)
+		call(t, first, guest.Grow, 2)
+		call(t, first, guest.Store, img.size+100, 7)
+		call(t, first, guest.Alloca, 100_000)
+		checkpoint, charged := first.Checkpoint(), math.MaxInt64-g.bytes
+		call(t, first, guest.Store, img.size+100, 8)
+
+		for range 2 {
+			exact := &budget{bytes: charged}
+			next := start(t, img, exact)
+			require.True(t, next.Restore(checkpoint))
+			require.Zero(t, exact.bytes)
+			require.Equal(t, 7, call(t, next, guest.Load, img.size+100))
+			call(t, next, guest.Store, img.size+100, 9)
+		}
+		poor := start(t, img, &budget{bytes: charged - 1})
+		require.False(t, poor.Restore(checkpoint))
+		require.Zero(t, poor.Growth())
+		require.Equal(t, guest.Data, call(t, poor, guest.Load, guest.DataAt))
+	})
+}
+
 func TestSnapshot(t *testing.T) {
 	boot := start(t, compileGuest(t, ""), plenty())
 	top := len(boot.Memory())

@@ -116,9 +116,11 @@ func (a *Account) book(bytes int64) {
 	if a.Lingers() {
 		p.lingerers.bytes += bytes
 	}
-	p.dismissLingerers()
 	if bytes < 0 {
 		p.announceRoom()
+	} else {
+		p.dismissLingerers()
+		p.trimCaches(a.tenant)
 	}
 }
 

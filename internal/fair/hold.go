@@ -13,6 +13,7 @@ func (p *Pool) Hold(name string, bytes int64) (release func()) {
 	p.tenants[name] = t
 	t.held += bytes
 	p.held += bytes
+	p.trimCaches(t)
 	return sync.OnceFunc(func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()

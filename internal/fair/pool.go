@@ -25,6 +25,7 @@ type Pool struct {
 	held      int64         // by the host, for all tenants; see [Pool.Hold]
 	freed     chan struct{} // closed when memory is returned; nil if nobody waits
 	lingerers lingerers
+	caches    caches
 
 	// Each has a lock of its own, which is taken after the pool's.
 	cores, slots queue
@@ -56,7 +57,7 @@ func (p *Pool) tenant(name string) *tenant {
 // NewPool returns a pool in which the given number of scripts can compute at once.
 func NewPool(quotas Quotas, cores int) *Pool {
 	return &Pool{
-		quota: quotas.Whole, quotaOf: quotas.Of, tenants: map[string]*tenant{},
+		quota: quotas.Whole, quotaOf: quotas.Of, tenants: map[string]*tenant{}, caches: caches{of: map[string]*cache{}},
 		cores: queue{free: cores}, slots: queue{free: quotas.Whole.Agents},
 	}
 }

@@ -28,6 +28,9 @@ func (p *Pool) SetQuotas(quotas Quotas) {
 			a.raiseCeilings()
 		}
 	}
+	for name := range p.caches.of {
+		p.trimCaches(p.tenant(name))
+	}
 	p.dismissLingerers()
 	p.announceRoom()
 }
