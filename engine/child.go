@@ -27,6 +27,9 @@ func (r *Run) supervise(c *agentCall) {
 	}
 	r.slots.working.Add(1)
 	defer r.slots.working.Add(-1)
+	if r.beforeAgent != nil && !r.mayStartAgent() {
+		return
+	}
 	ctx := r.contextFor(&c.call, r.limits.AgentTimeout)
 	if ctx == nil {
 		return
@@ -36,6 +39,14 @@ func (r *Run) supervise(c *agentCall) {
 	// This is reached first only if the provider called runtime.Goexit.
 	defer r.conclude(&c.call, answer{fault: errChildExited})
 	r.runChild(ctx, c)
+}
+
+// mayStartAgent lets the host hold an agent back, or end the run, as a panic there also does.
+func (r *Run) mayStartAgent() bool {
+	if err := r.contain("BeforeAgent", func() error { r.beforeAgent(r.ctx); return nil }); err != nil {
+		r.stop(Errorf(ErrAgentStart, "agent() could not start a child: %w", err))
+	}
+	return r.ctx.Err() == nil
 }
 
 // contextFor starts the clock of an agent or a function that is about to run. It

@@ -32,6 +32,9 @@ type Request struct {
 
 	// OnEvent receives the run's events in order, on a goroutine of their own.
 	OnEvent func(Event)
+	// BeforeAgent, if set, is called with the run's context as each live agent is about
+	// to start. If the run has ended by the time it returns, the agent does not start.
+	BeforeAgent func(context.Context)
 	// Log, if set, keeps what the run does, and has what earlier attempts did.
 	Log Log
 	// Functions adds to the engine's, for this run.

@@ -25,6 +25,7 @@ type Run struct {
 	limits         Limits
 	budget         int64
 	workflows      Resolver
+	beforeAgent    func(context.Context) // or nil
 	throwsFailures bool
 	asks           bool // the script has ask()
 	log            Log  // or nil
@@ -72,7 +73,8 @@ type life struct {
 func newRun(ctx context.Context, e *Engine, req *Request, rules *rules, limits Limits) *Run {
 	r := &Run{
 		engine: e, id: req.ID, meta: req.Meta.clone(), parent: req.Parent, rules: rules, limits: limits,
-		budget: req.TokenBudget, workflows: req.Workflows, asks: req.Ask, throwsFailures: req.ThrowFailures, log: req.Log, wake: make(bell, 1),
+		budget: req.TokenBudget, workflows: req.Workflows, asks: req.Ask, throwsFailures: req.ThrowFailures, log: req.Log,
+		beforeAgent: req.BeforeAgent, wake: make(bell, 1),
 	}
 	if r.id == "" {
 		r.id = NewRunID()

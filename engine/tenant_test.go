@@ -115,6 +115,26 @@ func TestQuotasChangeWhileAgentsRun(t *testing.T) {
 	requireValue(t, `"pppppppppp"`, run.finish())
 }
 
+func TestTheHostCanEndARunBeforeAnAgentStarts(t *testing.T) {
+	h := newHost(t, nil, engine.Config{})
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	for code, refuse := range map[engine.Code]func(){engine.ErrCancelled: cancel, engine.ErrAgentStart: func() { panic("broken") }} {
+		asked, parent := 0, t.Context()
+		if code == engine.ErrCancelled {
+			parent = ctx
+		}
+		run, err := h.tryStart(parent, engine.Request{Script: "await agent('a'); await agent('b')", BeforeAgent: func(context.Context) {
+			if asked++; asked == 2 {
+				refuse()
+			}
+		}})
+		require.NoError(t, err)
+		requireFault(t, run.finish().Err, code)
+		require.Len(t, run.of(engine.EventAgentStart), 1)
+	}
+}
+
 func TestCoresAreSharedByTenantNotByRun(t *testing.T) {
 	h := newHost(t, nil, engine.Config{})
 	var crowd []*liveRun
