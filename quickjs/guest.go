@@ -30,6 +30,10 @@ func compile(cacheDir string) (*sandbox.Image, error) {
 	if sum := sha256.Sum256(guestWasm); hex.EncodeToString(sum[:]) != guestSHA256 {
 		return nil, errors.New("corral needs exactly github.com/fastschema/qjs v0.0.6, and this program has another version: pin it with a replace directive")
 	}
+	amended, err := amendments()
+	if err != nil {
+		return nil, fmt.Errorf("amending the guest: %w", err)
+	}
 	return sandbox.Compile(sandbox.Config{
 		Wasm: guestWasm,
 		Granted: []string{
@@ -37,7 +41,8 @@ func compile(cacheDir string) (*sandbox.Image, error) {
 			importClock:        "wasi_snapshot_preview1.clock_time_get",
 		},
 		Entries:   functionIndex,
-		Prologues: prologues,
+		Prologues: amended.Prologues,
+		Additions: amended.Additions,
 		CacheDir:  cacheDir,
 	})
 }

@@ -56,10 +56,16 @@ type Config struct {
 	// Prologues amends a module that cannot be rebuilt: it has encoded
 	// instructions to put at the start of functions. They are metered like the rest.
 	Prologues map[uint32]string
+	// Additions are functions for the prologues to call, numbered on from the module's own.
+	Additions []Function
 	// CacheDir, if set, keeps compiled code between processes. It is made
 	// private to the user. A cache that is unusable or damaged only costs time.
 	CacheDir string
 }
+
+// A Function is an encoded function: its Params and Results have a byte for
+// each value type, and its Body is as in the code section.
+type Function = rewrite.Addition
 
 // module is compiled code, shared by every runtime that instantiates it.
 type module struct {
@@ -72,7 +78,7 @@ type module struct {
 // Compile prepares a module for the life of the process.
 func Compile(cfg Config) (*Image, error) {
 	out, err := rewrite.Rewrite(cfg.Wasm, rewrite.Options{
-		Granted: cfg.Granted, Entries: cfg.Entries, Prologues: cfg.Prologues,
+		Granted: cfg.Granted, Entries: cfg.Entries, Prologues: cfg.Prologues, Additions: cfg.Additions,
 		StackPages: stackBytes / rewrite.PageSize, FreeStack: freeStack,
 	})
 	if err != nil {

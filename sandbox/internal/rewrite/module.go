@@ -139,6 +139,28 @@ func (m *module) readElements(r *reader) {
 	})
 }
 
+func (m *module) typeOf(sig signature) uint32 {
+	if i := slices.Index(m.types, sig); i >= 0 {
+		return uint32(i)
+	}
+	m.types = append(m.types, sig)
+	return uint32(len(m.types) - 1)
+}
+
+// add appends functions, which may call each other.
+func (m *module) add(additions []Addition) (err error) {
+	first := len(m.functions)
+	for _, f := range additions {
+		m.functions = append(m.functions, function{typ: m.typeOf(signature{f.Params, f.Results}), body: []byte(f.Body)})
+	}
+	for i := first; i < len(m.functions); i++ {
+		if m.functions[i].sites, err = m.scan(m.functions[i].body); err != nil {
+			return fmt.Errorf("function %d: %w", i, err)
+		}
+	}
+	return nil
+}
+
 // prepend makes function f start with some more instructions.
 func (m *module) prepend(f uint32, instructions string) (err error) {
 	if int(f) >= len(m.functions) {

@@ -40,9 +40,13 @@ type Options struct {
 	Granted    []string          // imports, as module.field, which is also their new name
 	Entries    []uint32          // the functions that the host may call, by index
 	Prologues  map[uint32]string // instructions to put at the start of functions
+	Additions  []Addition        // numbered on from the module's functions
 	StackPages uint32
 	FreeStack  uint32 // bytes that may be used before the first call of Deepen
 }
+
+// An Addition is a function to add to the module, in the binary format.
+type Addition struct{ Params, Results, Body string }
 
 // A Segment is part of the initial memory.
 type Segment struct {
@@ -73,6 +77,9 @@ type rewriter struct {
 func Rewrite(wasm []byte, opts Options) (Output, error) {
 	m, err := parse(wasm)
 	if err != nil {
+		return Output{}, err
+	}
+	if err := m.add(opts.Additions); err != nil {
 		return Output{}, err
 	}
 	for f, instructions := range opts.Prologues {
@@ -136,14 +143,6 @@ func refusal(sig signature) code {
 func (w *rewriter) define(sig signature, body code) uint32 {
 	w.output = append(w.output, function{typ: w.typeOf(sig), body: body})
 	return uint32(len(w.output) - 1)
-}
-
-func (w *rewriter) typeOf(sig signature) uint32 {
-	if i := slices.Index(w.types, sig); i >= 0 {
-		return uint32(i)
-	}
-	w.types = append(w.types, sig)
-	return uint32(len(w.types) - 1)
 }
 
 func (w *rewriter) encode(entry, stackTop, freeStack uint32) []byte {
