@@ -161,7 +161,11 @@ func (t *attempt) reopen(ctx context.Context, s settings) (own []engine.Entry, e
 	}
 	if own, err = m.entries(ctx, t.key, RowFilter{Skip: engine.EntryStep}); err == nil {
 		w.catchUp(own, t.how == recovering)
-		w.add(&engine.Entry{Event: engine.Event{Type: entryResumed, Time: time.Now()}, Options: jsontext.Marshal(s)})
+		resumed := engine.Entry{Event: engine.Event{Type: entryResumed, Time: time.Now()}, Options: jsontext.Marshal(s)}
+		if t.how == recovering {
+			resumed.Status = "recovered"
+		}
+		w.add(&resumed)
 		err = w.flush()
 	}
 	if err != nil && t.how == recovering {

@@ -40,6 +40,10 @@ func encode(e *engine.Entry, keys secret.Keys, withContent bool) (row Row, struc
 		return text
 	}
 	row = Row{Type: e.Type, Seq: e.Seq}
+	if e.Type == engine.EntryUsage { // only a live call has these, so nothing that is replayed counts again
+		row.Spent = &Spending{e.Usage, e.Time}
+		row.Spent.Model = keys.Redact(e.Usage.Model)
+	}
 	unlabelled := e.Unlabelled && e.Type == engine.EntryCall
 	if head, ok := contentFree(e); ok {
 		row.Head = strike(jsontext.Marshal(storedEntry{Entry: head, Unlabelled: unlabelled}))

@@ -113,7 +113,11 @@ func (r *oldRun) convert() (rec Record, heads, answers []Row) {
 	for _, record := range records {
 		e := entryOf(record)
 		status.Apply(&e)
-		heads = append(heads, Row{Type: e.Type, Seq: e.Seq, Head: jsontext.Marshal(storedEntry{Entry: e})})
+		row := Row{Type: e.Type, Seq: e.Seq, Head: jsontext.Marshal(storedEntry{Entry: e})}
+		if e.Type == engine.EventAgentEnd && !e.Replayed && e.Usage != (engine.Usage{}) {
+			row.Spent = &Spending{e.Usage, e.Time}
+		}
+		heads = append(heads, row)
 	}
 	for _, answer := range r.answers {
 		e := engine.Entry{Event: engine.Event{Type: engine.EntryCallEnd, Outcome: engine.OutcomeCompleted}, Key: answer.Key}

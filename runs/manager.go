@@ -68,6 +68,7 @@ func New(eng *engine.Engine, cfg Config) *Manager {
 	keep.ContentBytes = cmp.Or(max(keep.ContentBytes, 0), 1<<30)
 	keep.RecordAge = cmp.Or(max(keep.RecordAge, 0), 365*24*time.Hour)
 	keep.RecordCount = cmp.Or(max(keep.RecordCount, 0), 100_000)
+	keep.UsageAge = cmp.Or(max(keep.UsageAge, 0), 400*24*time.Hour)
 	cfg.UnloadAfter = cmp.Or(cfg.UnloadAfter, time.Minute)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	return &Manager{
@@ -197,6 +198,20 @@ func (m *Manager) sharingAnswers(ctx context.Context, rec Record) ([]Key, error)
 		keys = append(keys, other.Key)
 	}
 	return keys, err
+}
+
+// Healthy returns nil if the store answers before ctx ends, and can own runs. It costs one small query.
+func (m *Manager) Healthy(ctx context.Context) error {
+	if m.cfg.Store == nil {
+		return nil
+	}
+	if lease := m.cfg.Store.Lease(); lease.Err() != nil {
+		return context.Cause(lease)
+	}
+	if _, err := m.cfg.Store.Find(ctx, Key{}); !errors.Is(err, ErrNotFound) {
+		return err
+	}
+	return nil
 }
 
 // Close refuses new runs, and leaves the live ones interrupted, for whoever takes

@@ -13,10 +13,16 @@ import (
 
 // A Store keeps runs, and decides who owns each. One open store is one owner: a
 // run that has not ended belongs to the store that created or claimed it, until
-// that lets go, is closed or dies. Package sqlite has one.
+// that lets go, is closed or dies. Packages sqlite and postgres have one each.
 //
-// Its methods are called concurrently.
+// Its methods are called concurrently, but Append only once at a time for each run.
+// Any error that is not named here matches [ErrUnavailable].
 type Store interface {
+	// Lease returns a context that ends when the store can no longer be sure that it owns
+	// its runs, and before another can claim them. The store may then get a new lease, as
+	// a new owner. Create, Claim and Append take no run, and write to none, once their ctx has ended.
+	Lease() context.Context
+
 	// Create adds a run with its first rows, and owns it if it is live. It fails
 	// with [ErrExists], or with [ErrInUse] if the run is live and another run of
 	// its journal has not ended. A run that is not live is on stable storage before it returns.
@@ -36,6 +42,8 @@ type Store interface {
 	Rows(ctx context.Context, key Key, filter RowFilter) ([]Row, error)
 	// Data returns the Data of a row.
 	Data(ctx context.Context, ref int64) ([]byte, error)
+	// Usage sums the ledger by model, over the hours that begin at or after from and before to.
+	Usage(ctx context.Context, tenant string, from, to time.Time) ([]engine.Usage, error)
 
 	// Signal asks the owner of a run to cancel it, and Signalled lists the runs of
 	// this owner's for which that was asked.
@@ -62,6 +70,8 @@ var (
 	ErrAmbiguous       = errors.New("several runs have ids that start so; give more of it")
 	ErrExists          = errors.New("its id has been used before")
 	ErrInUse           = errors.New("it is in use by a run that has not ended")
+	// ErrUnavailable is matched by every fault of the store itself, such as a database that is down, locked or full.
+	ErrUnavailable = errors.New("the store is unavailable")
 	// ErrNoContent also matches [fs.ErrNotExist].
 	ErrNoContent error = notFoundError("no journal was found: none was kept, or it has been deleted or pruned")
 )
@@ -108,9 +118,18 @@ type Record struct {
 type Filter struct {
 	// Tenant is as in a [Key]. Only a search for interrupted runs may leave it empty.
 	Tenant string
+	// Interrupted asks for all the runs that are, and Journal for all the runs of one. The rest is then ignored.
+	Interrupted bool
+	Journal     string
+
 	// Each of these narrows the search, if it is set.
-	Dir, Journal string
-	Interrupted  bool
+	Dir string
+	// States are as the store corrects them, so the runs of a dead owner are interrupted.
+	States []State
+	// Search is a part of the run's name, in any case, or the start of its id.
+	Search string
+	// Asking picks runs that have not ended, and have open questions.
+	Asking bool
 	// Before is the id of the last run of the page before.
 	Before string
 	Limit  int
@@ -128,6 +147,14 @@ type Row struct {
 	Content, Data []byte
 	// HasData is set by the store, even when Data was not asked for.
 	HasData bool
+	// Spent, if set, goes into the tenant's ledger as the row is stored. It is not read back.
+	Spent *Spending
+}
+
+// A Spending is what was paid for at some time.
+type Spending struct {
+	engine.Usage
+	Time time.Time
 }
 
 // A RowFilter picks rows.
@@ -151,4 +178,6 @@ type Retention struct {
 	// A record is the rest, which the audit record is a view of.
 	RecordAge   time.Duration // since the run was last used; a year
 	RecordCount int           // for each tenant, not counting live ones; 100,000
+	// UsageAge is for the ledger, which outlives the runs that it counts.
+	UsageAge time.Duration // 400 days
 }

@@ -28,7 +28,7 @@ func BenchmarkAMillionRuns(b *testing.B) {
 	m := manage(b, runs.Config{Store: s, Retention: runs.Retention{RecordCount: 1e6, ContentBytes: 1 << 40}}, echo)
 	_, err := m.Run(b.Context(), request("first", "return 1"))
 	require.NoError(b, err)
-	multiply(b, s, 100_000, s.owners.own()) // live ones
+	multiply(b, s, 100_000, s.owners.self.Name) // live ones
 	multiply(b, s, 900_000-1, nil)
 
 	for name, opts := range map[string]runs.ListOptions{"latest": {}, "in another directory": {Dir: "/else"}, "a far page": {Before: fmt.Sprintf("%020x", 1000)}} {

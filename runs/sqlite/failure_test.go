@@ -109,6 +109,7 @@ func TestARunThatEndsInAnOutageSaysSo(t *testing.T) {
 		assert.Contains(t, strings.Join(fin.Notes, "\n"), o.want.Error())
 		_, err = m.Start(t.Context(), request("refused", "// "+large))
 		assert.ErrorIs(t, err, o.want)
+		assert.ErrorIs(t, err, runs.ErrUnavailable)
 
 		mend()
 		call, err := m.Call(t.Context(), "", "r", 1)
@@ -189,7 +190,7 @@ func TestDamageThatIsFoundLaterIsNamed(t *testing.T) {
 
 func TestAManagerPrunesAsRunsEnd(t *testing.T) {
 	s := open(t, newPath(t))
-	for i := range 3 * pruneBatch {
+	for i := range 600 {
 		run := storetest.Record("t", fmt.Sprint(i), runs.Running)
 		require.NoError(t, s.Create(t.Context(), run, nil))
 		run.State = runs.Completed

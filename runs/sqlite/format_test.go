@@ -1,7 +1,6 @@
 package sqlite
 
 import (
-	"context"
 	"database/sql"
 	"flag"
 	"fmt"
@@ -9,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 	"unicode/utf8"
@@ -16,88 +16,80 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/runs"
+	"github.com/corral-run/corral/runs/internal/sqlstore"
+	"github.com/corral-run/corral/runs/internal/storetest"
 )
 
 var writeSample = flag.Bool("write-sample", false, "write the sample of the current format, which must not have been released")
 
 func samplePath(version int) string { return fmt.Sprintf("testdata/format-%d.sql", version) }
 
-// The prompts depend on the seed and the clock, so the answers match only if those are kept too.
-const sampleScript = `phase('work')
-const first = await agent('a ' + Math.random() + ' ' + Date.now(), {label: 'first'})
-log('so far')
-const rest = await parallel(args.map((word) => () => agent(word + '\0')))
-return [first[0], rest, await agent('last')]`
-
-func TestFormat1OpensAndResumes(t *testing.T) {
-	if *writeSample {
-		require.NoError(t, os.WriteFile(samplePath(Version), makeSample(t), 0o600))
-	}
+// fromSample returns the path of a database that was made from a sample, and some more SQL.
+func fromSample(t *testing.T, version int, more string) string {
 	path := newPath(t)
 	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	execute(t, path, string(contentOf(t, samplePath(1))))
-	var asked []string
-	const century = 100 * 365 * 24 * time.Hour
-	m := manage(t, runs.Config{Store: open(t, path), Retention: runs.Retention{ContentAge: century, RecordAge: century}}, func(prompt string) string {
-		asked = append(asked, prompt)
-		return prompt
-	})
-
-	summaries, _, err := m.List(t.Context(), "", runs.ListOptions{})
-	require.NoError(t, err)
-	var listed []string
-	for _, run := range summaries {
-		listed = append(listed, fmt.Sprintf("%s %s %d", run.RunID, run.State, run.AgentsStarted))
-	}
-	assert.Equal(t, []string{"stopped interrupted 4", "retry completed 4", "done completed 4"}, listed)
-
-	const value = `["a",["b\u0000","c\u0000"],"last"]`
-	details, err := m.Get(t.Context(), "", "done", true)
-	require.NoError(t, err)
-	assert.Equal(t, value, string(details.Result.Value))
-	assert.Equal(t, `["b","c"]`, string(details.Args))
-	assert.Len(t, details.Records, 10)
-	assert.Equal(t, []string{"first", "work", "b\x00"}, []string{details.Calls[0].Label, details.Calls[0].Phase, details.Calls[1].Prompt})
-
-	assert.Equal(t, value, string(finish(t, m, "retry").Value))
-	assert.Empty(t, asked)
-	recovered := finish(t, m, "stopped")
-	assert.Equal(t, []string{"stopped", value}, []string{recovered.RunID, string(recovered.Value)})
-	assert.Equal(t, []string{"last"}, asked)
+	execute(t, path, string(contentOf(t, samplePath(version)))+more)
+	return path
 }
 
-// makeSample returns the SQL of a store with a completed run, its retry, and a run whose process died.
-func makeSample(t *testing.T) []byte {
-	s := open(t, newPath(t))
-	var sample []byte
-	var lasts int
-	m := manage(t, runs.Config{Store: s}, func(prompt string) string {
-		if prompt == "last" {
-			if lasts++; lasts == 2 {
-				time.Sleep(time.Second) // for the call to be stored, which an agent does not wait for
-				sample = dump(t, s)
-			}
-		}
-		return prompt
-	})
-	for _, run := range [][2]string{{"done", ""}, {"retry", "done"}, {"stopped", ""}} {
-		req := request(run[0], sampleScript)
-		req.Args, req.ResumeFrom = []byte(`["b","c"]`), run[1]
-		fin, err := m.Run(t.Context(), req)
-		require.NoError(t, err)
-		require.NoError(t, fin.Err)
+func TestEveryFormatOpensAndResumes(t *testing.T) {
+	if *writeSample {
+		s := open(t, newPath(t))
+		storetest.MakeSample(t, s, func() { assert.NoError(t, os.WriteFile(samplePath(Version), dump(t, s), 0o600)) })
 	}
-	return sample
+	for version, tokens := range [Version]int64{0, 20} {
+		storetest.CheckSample(t, open(t, fromSample(t, version+1, "")), tokens)
+	}
+}
+
+func TestUpgradingFormat1FillsTheLedgerAndTheFilters(t *testing.T) {
+	const tenant = "e3b0c44298fc1c149afbf4c8996fb924"
+	entry := func(run int, kind, fields string) string {
+		return fmt.Sprintf(`INSERT INTO entries (run, type, seq, head) VALUES (%d, '%s', 1, CAST('{"time":"2027-01-02T14:44:05.5+01:30",%s}' AS BLOB));`, run, kind, fields)
+	}
+	const usage = `"usage":{"inputTokens":7,"outputTokens":3,"cachedTokens":2,"costUsd":0.000001001,"model":"m"}`
+	path := fromSample(t, 1, entry(1, "usage", usage)+entry(1, "usage", usage)+entry(1, "agent-end", usage)+entry(1, "usage", "damaged")+
+		entry(2, "agent-end", `"usage":{"inputTokens":1,"outputTokens":0}`)+entry(2, "agent-end", `"replayed":true,`+usage)+
+		`UPDATE runs SET record = CAST(replace(CAST(record AS TEXT), '"name":"test"', '"name":"ÉTÉ\u0000!","openQuestions":1') AS BLOB) WHERE n = 3`)
+	var opening sync.WaitGroup
+	for range 4 {
+		opening.Go(func() {
+			if s, err := Open(path); assert.NoError(t, err) {
+				assert.NoError(t, s.Close())
+			}
+		})
+	}
+	opening.Wait()
+
+	s, hour := open(t, path), time.Date(2027, 1, 2, 13, 0, 0, 0, time.UTC)
+	ledger, err := s.Usage(t.Context(), tenant, hour, hour.Add(time.Second))
+	require.NoError(t, err)
+	assert.Equal(t, []engine.Usage{{InputTokens: 1}, {InputTokens: 14, OutputTokens: 6, CachedTokens: 4, Cost: 2002, Model: "m"}}, ledger)
+	for want, filter := range map[int]runs.Filter{1: {Search: "été\x00!", Asking: true}, 2: {States: []runs.State{runs.Completed}}} {
+		filter.Tenant = tenant
+		found, _, err := s.List(t.Context(), filter)
+		require.NoError(t, err)
+		assert.Len(t, found, want)
+	}
 }
 
 // dump leaves out what the triggers will work out again.
 func dump(t *testing.T, s *Store) []byte {
 	s.commit.using.Lock() // so that the tables agree
 	defer s.commit.using.Unlock()
-	text := fmt.Appendf(nil, "PRAGMA journal_mode = wal;\nPRAGMA application_id = %d;\nPRAGMA user_version = %d;\n\n%s\n", applicationID, Version, schema)
-	for _, table := range []string{"runs", "entries"} {
-		assert.NoError(t, s.reading(context.Background()).each("SELECT * FROM "+table, nil, func(rows *sql.Rows) error {
+	text := fmt.Appendf(nil, "PRAGMA journal_mode = wal;\nPRAGMA application_id = %d;\nPRAGMA user_version = %d;\n\n", applicationID, Version)
+	read := database{s}.Reader(t.Context())
+	assert.NoError(t, read.Each(`SELECT sql FROM sqlite_schema WHERE name NOT LIKE 'sqlite%'`, nil, func(row sqlstore.Row) error {
+		var statement string
+		err := row.Scan(&statement)
+		text = fmt.Appendf(text, "%s;\n", statement)
+		return err
+	}))
+	for _, table := range []string{"runs", "entries", "usage"} {
+		assert.NoError(t, read.Each("SELECT * FROM "+table, nil, func(row sqlstore.Row) error {
+			rows := row.(*sql.Rows)
 			columns, _ := rows.Columns()
 			values := make([]any, len(columns))
 			for i := range values {

@@ -1,7 +1,6 @@
 package sqlite
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,28 +10,30 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/corral-run/corral/runs/internal/sqlstore"
 )
 
 // owners tells which owners of runs are alive. Each holds the lock on a file with
 // its name, which the system releases however its process ends. So a killed run
 // shows as interrupted at once, with no lease to wait for.
 type owners struct {
-	dir string
+	dir  string
+	self sqlstore.Owner
 
-	mu   sync.Mutex
-	name string // this store's, once it has owned a run
-	lock *flock.Flock
+	mu       sync.Mutex
+	enlisted bool
+	lock     *flock.Flock
 }
 
-// enlist returns this store's name as an owner.
-func (o *owners) enlist() (string, error) {
+// enlist takes this store's lock, the first time that it is to own a run.
+func (o *owners) enlist() error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.name != "" {
-		return o.name, nil
+	if o.enlisted {
+		return nil
 	}
-	name := rand.Text()
-	lock := flock.New(filepath.Join(o.dir, name))
+	lock := flock.New(filepath.Join(o.dir, o.self.Name))
 	err := os.MkdirAll(o.dir, 0o700)
 	if err == nil {
 		err = lock.Lock()
@@ -41,16 +42,10 @@ func (o *owners) enlist() (string, error) {
 		err = fault.Err
 	}
 	if err != nil {
-		return "", fmt.Errorf("cannot make a lock file beside the store: %w", err)
+		return fmt.Errorf("cannot make a lock file beside the store: %w", err)
 	}
-	o.name, o.lock = name, lock
-	return name, nil
-}
-
-func (o *owners) own() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.name
+	o.enlisted, o.lock = true, lock
+	return nil
 }
 
 func (o *owners) resign() error {
@@ -67,8 +62,8 @@ func (o *owners) resign() error {
 
 // alive takes an owner to be alive if it cannot tell, since two owners would be worse than none.
 func (o *owners) alive(name string) bool {
-	if name == "" || name == o.own() {
-		return name != ""
+	if name == o.self.Name {
+		return true
 	}
 	probe := flock.New(filepath.Join(o.dir, filepath.Base(name)), flock.SetFlag(os.O_RDONLY))
 	defer probe.Close()

@@ -3,7 +3,11 @@ package sqlite
 import (
 	"context"
 	"database/sql"
+	"slices"
+	"strings"
 	"sync"
+
+	"github.com/corral-run/corral/runs/internal/sqlstore"
 )
 
 // statements prepares each query once, for a connection or a pool of them.
@@ -34,16 +38,48 @@ func (p *statements) close() {
 	}
 }
 
+// database is a store's [sqlstore.Database].
+type database struct{ store *Store }
+
+func (d database) Reader(ctx context.Context) sqlstore.Session {
+	return session{d.store, ctx, &d.store.readers}
+}
+
+func (d database) Transact(synced bool, do func(sqlstore.Tx) error) error {
+	return explain(d.store.commit.transact(synced, do))
+}
+
+func (d database) Enlist() error { return d.store.owners.enlist() }
+
 // A session runs statements, either as a reader or on the connection that writes.
 type session struct {
-	*Store
+	store      *Store
 	ctx        context.Context
 	statements *statements
 }
 
-func (s *Store) reading(ctx context.Context) session { return session{s, ctx, &s.readers} }
+func (s session) Owner() *sqlstore.Owner { return &s.store.owners.self }
 
-func (s session) exec(query string, args ...any) error {
+func (s session) Alive(owner string) (bool, error) { return s.store.owners.alive(owner), nil }
+
+// Lock has nothing to do, since a transaction has the whole database.
+func (session) Lock(_, _ string) error { return nil }
+
+func (s session) Erasing() { s.store.commit.deleted = true }
+
+func (s session) ExecOver(query string, rows [][]any) error {
+	const most = 16 // each number of rows is a statement to prepare
+	for some := range slices.Chunk(rows, most) {
+		row := "(?" + strings.Repeat(",?", len(some[0])-1) + ")"
+		values := "VALUES " + row + strings.Repeat(","+row, len(some)-1)
+		if err := s.Exec(strings.Replace(query, sqlstore.Batch, values, 1), slices.Concat(some...)...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s session) Exec(query string, args ...any) error {
 	stmt, err := s.statements.get(query)
 	if err == nil {
 		_, err = stmt.ExecContext(s.ctx, args...)
@@ -51,8 +87,7 @@ func (s session) exec(query string, args ...any) error {
 	return explain(err)
 }
 
-// each calls scan for each row of a query.
-func (s session) each(query string, args []any, scan func(*sql.Rows) error) error {
+func (s session) Each(query string, args []any, scan func(sqlstore.Row) error) error {
 	stmt, err := s.statements.get(query)
 	if err != nil {
 		return explain(err)
@@ -68,13 +103,4 @@ func (s session) each(query string, args []any, scan func(*sql.Rows) error) erro
 		}
 	}
 	return explain(rows.Err())
-}
-
-// one reads the row of a query that has at most one, and reports whether it had.
-func (s session) one(query string, args []any, into ...any) (found bool, err error) {
-	err = s.each(query, args, func(rows *sql.Rows) error {
-		found = true
-		return rows.Scan(into...)
-	})
-	return found, err
 }

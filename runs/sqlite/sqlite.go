@@ -3,8 +3,9 @@
 package sqlite
 
 import (
+	"context"
+	"crypto/rand"
 	"database/sql"
-	_ "embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,22 +20,14 @@ import (
 	codes "modernc.org/sqlite/lib"
 
 	"github.com/corral-run/corral/runs"
+	"github.com/corral-run/corral/runs/internal/sqlstore"
 )
-
-// Version is the format of the database.
-const Version = 1
-
-// applicationID tells the file from other programs' databases. It spells "crrl".
-const applicationID = 0x6372726c
-
-//go:embed schema.sql
-var schema string
 
 // Errors that the store wraps. None of them changes what it holds.
 var (
 	ErrVersion = errors.New("the store was written by a later version of corral; upgrade this one, or use another state folder")
-	ErrDamaged = errors.New("the store is damaged, or is not corral's; restore it from a backup, or move it away to start afresh")
-	ErrLocked  = errors.New("the store is locked by another program")
+	ErrDamaged = sqlstore.ErrDamaged
+	ErrLocked  = error(sqlstore.BusyError("the store is locked by another program"))
 	ErrFull    = errors.New("the disk is full")
 )
 
@@ -45,11 +38,17 @@ var lockPatience = 10 * time.Second
 
 // A Store is a [runs.Store].
 type Store struct {
+	*shared
 	db      *sql.DB
 	readers statements // of the pool
 	commit  committer  // which has a connection of its own, so that no write waits for a read
 	owners  owners
 }
+
+// shared is the logic that all SQL stores have.
+type shared = sqlstore.Store
+
+var dialect = sqlstore.Dialect{Strings: `SELECT value FROM json_each(%s)`, Contains: `instr(%s, %s) > 0`, Unowned: `runs INDEXED BY runs_interrupted`}
 
 var _ runs.Store = (*Store)(nil)
 
@@ -60,6 +59,9 @@ var _ runs.Store = (*Store)(nil)
 // may lose the latest ones, but never damages the rest.
 func Open(path string) (*Store, error) {
 	path, err := create(path)
+	if err == nil {
+		err = registerFold()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -74,8 +76,9 @@ func Open(path string) (*Store, error) {
 	const connections = 5
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
-	s := &Store{db: db, readers: statements{on: db}, owners: owners{dir: path + "-owners"}}
-	if err = s.setUp(); err == nil {
+	s := &Store{db: db, readers: statements{on: db}, owners: owners{dir: path + "-owners", self: sqlstore.Owner{Name: rand.Text()}}}
+	s.shared = sqlstore.New(database{s}, dialect)
+	if err = setUp(db); err == nil {
 		err = s.commit.connect(s)
 	}
 	if err != nil {
@@ -117,48 +120,20 @@ func create(path string) (string, error) {
 	return filepath.EvalSymlinks(path)
 }
 
-// setUp checks the format, and gives an empty database its tables.
-func (s *Store) setUp() error {
-	if ready, err := checkFormat(s.db); ready || err != nil {
-		return err
-	}
-	// Changing the journal's mode does not wait for others who are doing the same.
-	for began := time.Now(); ; time.Sleep(5 * time.Millisecond) {
-		if _, err := s.db.Exec("PRAGMA journal_mode = wal"); err == nil {
-			break
-		} else if !errors.Is(explain(err), ErrLocked) || time.Since(began) > lockPatience {
-			return err
-		}
-	}
-	tx, err := s.db.Begin()
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback() //nolint:errcheck // it does nothing after a commit
-	if ready, err := checkFormat(tx); ready || err != nil {
-		return err
-	}
-	if _, err := tx.Exec(fmt.Sprintf("%s PRAGMA application_id = %d; PRAGMA user_version = %d", schema, applicationID, Version)); err != nil {
-		return err
-	}
-	return tx.Commit()
+// Lease implements [runs.Store]. A store on this machine is never cut off.
+func (*Store) Lease() context.Context { return context.Background() }
+
+// Forget implements [runs.Store].
+func (s *Store) Forget(ctx context.Context, keys []runs.Key) error {
+	defer s.commit.scrub(true)
+	return s.shared.Forget(ctx, keys)
 }
 
-func checkFormat(db interface {
-	QueryRow(string, ...any) *sql.Row
-}) (ready bool, err error) {
-	var id, version, tables int
-	err = db.QueryRow(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version`).
-		Scan(&id, &version, &tables)
-	switch {
-	case err != nil || id == 0 && version == 0 && tables == 0:
-		return false, err
-	case id != applicationID:
-		return false, ErrDamaged
-	case version != Version:
-		return false, fmt.Errorf("%w (its format is %d, and this one reads %d)", ErrVersion, version, Version)
-	}
-	return true, nil
+// Prune implements [runs.Store].
+func (s *Store) Prune(ctx context.Context, keep runs.Retention) (more bool, err error) {
+	defer s.commit.scrub(false)
+	s.owners.sweep()
+	return s.shared.Prune(ctx, keep)
 }
 
 // Close lets go of the store's runs: any that are still live are then interrupted.
@@ -169,6 +144,9 @@ func explain(err error) error {
 	fault, ok := errors.AsType[*driver.Error](err)
 	if !ok || errors.Is(err, errInputOutput) {
 		return err
+	}
+	if fault.Code() == codes.SQLITE_CONSTRAINT_NOTNULL { // which is how an append finds that its run has another owner
+		return runs.ErrInUse
 	}
 	switch fault.Code() & 0xff {
 	case codes.SQLITE_BUSY, codes.SQLITE_LOCKED:

@@ -1,19 +1,25 @@
 package sqlite
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/runs"
 	"github.com/corral-run/corral/runs/internal/storetest"
 )
+
+var manage, request, finish, echo = storetest.Manage, storetest.Request, storetest.Finish, storetest.Echo
 
 func newPath(t testing.TB) string { return filepath.Join(t.TempDir(), "a state? #1 100%", "runs.db") }
 
@@ -56,12 +62,12 @@ func TestEveryQueryUsesAnIndex(t *testing.T) {
 	slow := regexp.MustCompile(`SCAN (runs|entries)\b|SEARCH (runs|entries)$|\(tenant=\?\)|TEMP B-TREE|AUTOMATIC`)
 	s := open(t, newPath(t))
 	for query := range queries {
-		rows, err := s.db.Query("EXPLAIN QUERY PLAN "+query, make([]any, 12)...)
+		rows, err := s.db.Query("EXPLAIN QUERY PLAN "+query, make([]any, 128)...)
 		require.NoError(t, err, query)
 		for rows.Next() {
 			var step string
 			require.NoError(t, rows.Scan(new(int), new(int), new(int), &step))
-			if !strings.Contains(step, "INDEX runs_interrupted") && !strings.Contains(step, "SEARCH tenants") {
+			if !strings.Contains(step, "INDEX runs_interrupted") && !strings.Contains(step, "SEARCH tenants") && !strings.Contains(query, "GROUP BY model") {
 				assert.NotRegexp(t, slow, step, query)
 			}
 		}
@@ -80,20 +86,33 @@ func TestAWriteDoesNotWaitForReaders(t *testing.T) {
 }
 
 func TestAFailedWriteFailsNoOther(t *testing.T) {
-	s := open(t, newPath(t))
-	add := func(tenant string) *write {
-		return &write{change: func(s session) (refusal, err error) {
-			return nil, s.exec(`INSERT INTO tenants VALUES ($1, 0, 0, 0, 0)`, tenant)
-		}}
+	path := newPath(t)
+	s := open(t, path)
+	execute(t, path, `CREATE TRIGGER fussy BEFORE INSERT ON entries WHEN new.type = 'bad' BEGIN SELECT RAISE(ABORT, 'no'); END`)
+	var all sync.WaitGroup
+	for i := range 40 {
+		all.Go(func() {
+			kind := []engine.EventType{"good", "bad"}[i%2]
+			err := s.Create(t.Context(), storetest.Record("t", strconv.Itoa(i), runs.Running), []runs.Row{{Type: kind}})
+			assert.Equal(t, kind == "bad", errors.Is(err, runs.ErrUnavailable), err)
+		})
 	}
-	batch := []*write{add("a"), add("a"), add("b")}
-	s.commit.settle(batch)
-	assert.NoError(t, batch[0].err)
-	assert.ErrorContains(t, batch[1].err, "constraint")
-	assert.NoError(t, batch[2].err)
-	var tenants string
-	require.NoError(t, s.db.QueryRow(`SELECT group_concat(tenant) FROM tenants`).Scan(&tenants))
-	assert.Equal(t, "a,b", tenants)
+	all.Wait()
+	_, total, err := s.List(t.Context(), runs.Filter{Tenant: "t"})
+	require.NoError(t, err)
+	assert.Equal(t, 20, total)
+}
+
+func TestAnOwnerWhoseLockFileIsDeletedWritesNoMore(t *testing.T) {
+	path := newPath(t)
+	s, run := open(t, path), storetest.Record("t", "r", runs.Running)
+	require.NoError(t, s.Create(t.Context(), run, nil))
+	if err := os.RemoveAll(s.owners.dir); err != nil {
+		t.Skip(err)
+	}
+	_, err := open(t, path).Claim(t.Context(), run.Key)
+	require.NoError(t, err)
+	assert.ErrorIs(t, s.Append(t.Context(), run, storetest.Answer("1")), runs.ErrInUse)
 }
 
 func TestTheFilesArePrivate(t *testing.T) {

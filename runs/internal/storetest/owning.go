@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"context"
 	"fmt"
 	"strconv"
 	"sync"
@@ -56,24 +57,91 @@ func interruption(s suite) {
 	assert.Equal(s, []string{"waiting"}, s.list(runs.Filter{Tenant: "u", Interrupted: true}))
 }
 
+// contest has four goroutines of each of four owners try something at once, and returns how many succeeded.
+func (s suite) contest(try func(owner runs.Store, i int) bool) int {
+	var all sync.WaitGroup
+	var won atomic.Int32
+	owners := []Store{s.another().store, s.another().store, s.another().store, s.another().store}
+	for i := range 16 {
+		all.Go(func() {
+			if try(owners[i%4], i) {
+				won.Add(1)
+			}
+		})
+	}
+	all.Wait()
+	return int(won.Load())
+}
+
+func (s suite) wonOrInUse(err error) bool {
+	if err != nil {
+		assert.ErrorIs(s, err, runs.ErrInUse)
+	}
+	return err == nil
+}
+
 func contestedClaim(s suite) {
 	run := s.create(Record("t", "r", runs.Interrupted))
-	var claims sync.WaitGroup
-	var won atomic.Int32
-	for range 4 {
-		owner := s.another()
-		for range 4 {
-			claims.Go(func() {
-				if _, err := owner.store.Claim(s.Context(), run.Key); err == nil {
-					won.Add(1)
-				} else {
-					assert.ErrorIs(s, err, runs.ErrInUse)
-				}
-			})
+	assert.Equal(s, 1, s.contest(func(owner runs.Store, _ int) bool {
+		_, err := owner.Claim(s.Context(), run.Key)
+		return s.wonOrInUse(err)
+	}))
+}
+
+func contestedRetry(s suite) {
+	s.create(Record("t", "first", runs.Errored))
+	assert.Equal(s, 1, s.contest(func(owner runs.Store, i int) bool {
+		return s.wonOrInUse(owner.Create(s.Context(), retryOf("first", Record("t", strconv.Itoa(i), runs.Running)), nil))
+	}))
+}
+
+func contestedReply(s suite) {
+	run := s.create(Record("t", "r", runs.Waiting))
+	assert.Equal(s, 1, s.contest(func(owner runs.Store, _ int) bool {
+		posted, err := owner.Post(s.Context(), run.Key, runs.Row{Type: engine.EntryReply, Seq: 1, Data: []byte("yes")})
+		return assert.NoError(s, err) && posted
+	}))
+	assert.Len(s, s.rows(run.Key, runs.RowFilter{}), 1)
+}
+
+// following reads on from the last ref that it saw, while the owner and another store both add rows.
+func following(s suite) {
+	const each = 60
+	run, other := s.create(Record("t", "r", runs.Running)), s.another()
+	var writing sync.WaitGroup
+	var over atomic.Bool
+	writing.Go(func() {
+		for range each {
+			assert.NoError(s, s.store.Append(s.Context(), run, Answer("1")))
+		}
+	})
+	writing.Go(func() {
+		for i := range each {
+			_, err := other.store.Post(s.Context(), run.Key, runs.Row{Type: engine.EntryReply, Seq: i + 2, Data: []byte("yes")})
+			assert.NoError(s, err)
+		}
+	})
+	go func() { writing.Wait(); over.Store(true) }()
+	var seen int
+	for after, last := int64(0), false; !last; {
+		last = over.Load()
+		for _, row := range s.rows(run.Key, runs.RowFilter{After: after}) {
+			after, seen = row.Ref, seen+1
 		}
 	}
-	claims.Wait()
-	assert.EqualValues(s, 1, won.Load())
+	assert.Equal(s, 2*each, seen)
+}
+
+func endedContext(s suite) {
+	ended, end := context.WithCancel(s.Context())
+	end()
+	run, idle := s.create(Record("t", "r", runs.Running)), s.create(Record("t", "idle", runs.Interrupted))
+	assert.ErrorIs(s, s.store.Append(ended, run, Answer("1")), context.Canceled)
+	assert.ErrorIs(s, s.store.Create(ended, Record("t", "new", runs.Running), nil), context.Canceled)
+	_, err := s.store.Claim(ended, idle.Key)
+	assert.ErrorIs(s, err, context.Canceled)
+	assert.Empty(s, s.rows(run.Key, runs.RowFilter{}))
+	assert.Equal(s, []string{"r"}, s.list(runs.Filter{Tenant: "t", States: []runs.State{runs.Running}}))
 }
 
 func endingIsNoInterruption(s suite) {

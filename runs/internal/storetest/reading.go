@@ -2,7 +2,9 @@ package storetest
 
 import (
 	"bytes"
+	"crypto/rand"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -116,4 +118,94 @@ func rowFilters(s suite) {
 		}
 		assert.Equal(s, want, string(got))
 	}
+}
+
+func listingByState(s suite) {
+	gone := s.another()
+	asking := func(id string) runs.Record {
+		run := Record("t", id, runs.Waiting)
+		run.OpenQuestions = 1
+		return run
+	}
+	s.create(Record("t", "running", runs.Running))
+	require.NoError(s, s.store.Append(s.Context(), asking(s.create(Record("t", "asks", runs.Running)).RunID), nil))
+	s.leave(s.create(Record("t", "let-go", runs.Running)), runs.Interrupted)
+	s.leave(s.create(asking("failed")), runs.Errored)
+	s.create(Record("t", "done", runs.Completed))
+	killed := gone.create(asking("killed"))
+	require.NoError(s, gone.store.Close())
+
+	in := func(states ...runs.State) []string { return s.list(runs.Filter{Tenant: "t", States: states}) }
+	assert.Equal(s, []string{"asks"}, in(runs.Waiting))
+	assert.Equal(s, []string{"asks", "running"}, in(runs.Running, runs.Waiting))
+	assert.Equal(s, []string{"killed", "let-go"}, in(runs.Interrupted))
+	assert.Equal(s, []string{"killed", "failed", "let-go"}, in(runs.Errored, runs.Interrupted))
+	assert.Empty(s, in("no such\x00state"))
+	assert.Equal(s, []string{"killed", "asks"}, s.list(runs.Filter{Tenant: "t", Asking: true}))
+	assert.Equal(s, []string{"asks"}, s.list(runs.Filter{Tenant: "t", Asking: true, Before: "killed", Limit: 1}))
+
+	s.prune(runs.Retention{}) // which takes the run from its dead owner
+	assert.Equal(s, []string{"killed", "let-go"}, in(runs.Interrupted))
+	_, err := s.store.Post(s.Context(), killed.Key, runs.Row{Type: engine.EntryReply, Seq: 1, Data: []byte("yes")})
+	require.NoError(s, err)
+	assert.Equal(s, []string{"asks"}, s.list(runs.Filter{Tenant: "t", Asking: true}))
+	_, err = s.store.Claim(s.Context(), killed.Key)
+	require.NoError(s, err)
+	assert.Equal(s, []string{"killed", "running"}, in(runs.Running))
+}
+
+func searching(s suite) {
+	for id, name := range map[string]string{"a1": "Nightly ÉTÉ review", "a2": "100% a_b\\", "b1": "ΟΔΟΣ\x00'"} {
+		run := Record("t", id, runs.Running)
+		run.Name = name
+		s.create(run)
+	}
+	for search, want := range map[string]string{
+		"y été R": "a1", "%": "a2", "_": "a2", "\\": "a2", "b1": "b1", "οδος\x00'": "b1", "1": "a2", "n%w": "", "\xff": "", "' OR 1 --": "",
+	} {
+		assert.Equal(s, want, strings.Join(s.list(runs.Filter{Tenant: "t", Search: search}), " "), "%q", search)
+	}
+	assert.Empty(s, s.list(runs.Filter{Tenant: "u", Search: "a"}))
+}
+
+func anyText(s suite) {
+	const odd = "\\x41\x00\xed\xa0\x80\xff"
+	now := time.Now()
+	run := Record("t", "\\x41\x00é", runs.Running)
+	run.Parent.Dir = odd + strings.Repeat(rand.Text(), 150)
+	s.create(run, runs.Row{Type: "usage", Head: []byte("h"), Spent: &runs.Spending{Usage: engine.Usage{Model: odd, InputTokens: 1}, Time: now}})
+	assert.Equal(s, run, s.find(run.Key))
+	assert.Equal(s, []string{run.Key.ID}, s.list(runs.Filter{Tenant: "t", Dir: run.Parent.Dir}))
+	assert.Equal(s, []engine.Usage{{Model: odd, InputTokens: 1}}, s.usage("t", now.Add(-day), now.Add(day)))
+}
+
+func (s suite) usage(tenant string, from, to time.Time) []engine.Usage {
+	s.Helper()
+	usage, err := s.store.Usage(s.Context(), tenant, from, to)
+	require.NoError(s, err)
+	return usage
+}
+
+func ledger(s suite) {
+	hour := time.Now().Truncate(time.Hour).Add(-10 * day)
+	spent := func(model string, n int64, after time.Duration) runs.Row {
+		usage := engine.Usage{Model: model, InputTokens: 4 * n, OutputTokens: 3 * n, CachedTokens: 2 * n, Cost: engine.Money(n)}
+		return runs.Row{Type: "usage", Head: []byte("h"), Spent: &runs.Spending{Usage: usage, Time: hour.Add(after)}}
+	}
+	sum := func(model string, n int64) engine.Usage { return spent(model, n, 0).Spent.Usage }
+	other := s.another()
+	run := s.create(Record("t", "r", runs.Running), spent("b", 1, 0), spent("b", 2, 59*time.Minute), spent("a", 4, time.Hour))
+	require.NoError(s, s.store.Append(s.Context(), run, []runs.Row{spent("b", 8, time.Minute), spent("", 16, 9*day)}))
+	other.create(Record("t", "nested", runs.Completed), spent("b", 32, 0))
+	other.create(Record("u", "r", runs.Completed), spent("b", 64, 0))
+	require.Error(s, other.store.Append(s.Context(), run, []runs.Row{spent("b", 128, 0)}))
+	require.Error(s, other.store.Create(s.Context(), run, []runs.Row{spent("b", 256, 0)}))
+	s.leave(run, runs.Errored)
+	s.prune(nothing)
+	require.Empty(s, s.held("t"))
+
+	assert.Equal(s, []engine.Usage{sum("b", 43)}, s.usage("t", hour, hour.Add(time.Hour)))
+	assert.Equal(s, []engine.Usage{sum("", 16), sum("a", 4)}, s.usage("t", hour.Add(time.Hour), time.Now()))
+	s.prune(runs.Retention{UsageAge: 5 * day})
+	assert.Equal(s, []engine.Usage{sum("", 16)}, s.usage("t", time.Time{}, time.Now()))
 }

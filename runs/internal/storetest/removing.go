@@ -19,6 +19,7 @@ func (s suite) prune(keep runs.Retention) {
 	s.Helper()
 	keep.ContentAge, keep.RecordAge = cmp.Or(keep.ContentAge, 9999*day), cmp.Or(keep.RecordAge, 9999*day)
 	keep.ContentBytes, keep.RecordCount = cmp.Or(keep.ContentBytes, 1<<40), cmp.Or(keep.RecordCount, 1<<30)
+	keep.UsageAge = cmp.Or(keep.UsageAge, 9999*day)
 	for range 100 {
 		more, err := s.store.Prune(s.Context(), keep)
 		if require.NoError(s, err); !more {
@@ -159,4 +160,15 @@ func pruningTheAbandoned(s suite) {
 	assert.Equal(s, []string{"killed"}, s.list(runs.Filter{Interrupted: true}))
 	s.prune(nothing)
 	assert.Empty(s, s.held("t"))
+}
+
+func pruningTogether(s suite) {
+	for i := range 60 {
+		s.add(past("t", strconv.Itoa(i), time.Duration(i)*day))
+	}
+	s.contest(func(owner runs.Store, _ int) bool {
+		_, err := owner.Prune(s.Context(), runs.Retention{ContentAge: 99 * day, RecordAge: 99 * day, ContentBytes: 2500, RecordCount: 3})
+		return assert.NoError(s, err)
+	})
+	assert.Equal(s, "0 1 (2)", s.held("t"))
 }

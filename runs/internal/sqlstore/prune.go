@@ -1,4 +1,4 @@
-package sqlite
+package sqlstore
 
 import (
 	"context"
@@ -23,8 +23,8 @@ type holding struct {
 }
 
 const holdings = `SELECT tenant, idle, bytes,
-	(SELECT min(used) FROM runs WHERE tenant = tenants.tenant AND kept = 1 AND used IS NOT NULL),
-	(SELECT min(used) FROM runs WHERE tenant = tenants.tenant AND kept = 0 AND used IS NOT NULL) FROM tenants`
+	(SELECT min(used) FROM runs WHERE tenant = tenants.tenant AND kept = TRUE AND used IS NOT NULL),
+	(SELECT min(used) FROM runs WHERE tenant = tenants.tenant AND kept = FALSE AND used IS NOT NULL) FROM tenants`
 
 func (h *holding) fields() []any {
 	return []any{&h.tenant, &h.idle, &h.bytes, &h.oldestKept, &h.oldestBare}
@@ -32,49 +32,63 @@ func (h *holding) fields() []any {
 
 // Prune implements [runs.Store]. When nothing is due it only reads.
 func (s *Store) Prune(ctx context.Context, keep runs.Retention) (more bool, err error) {
-	defer s.commit.scrub(false)
-	s.owners.sweep()
-	if more, err = s.releaseAbandoned(ctx); err != nil {
+	released, err := s.releaseAbandoned(ctx)
+	if err != nil {
 		return false, err
 	}
-	var all []holding
-	var sizes []int64
-	err = s.reading(ctx).each(holdings, nil, func(rows *sql.Rows) error {
-		var h holding
-		err := rows.Scan(h.fields()...)
-		all, sizes = append(all, h), append(sizes, h.bytes)
-		return err
-	})
+	if more, err = s.pruneLedger(ctx, keep.UsageAge); err != nil {
+		return false, err
+	}
+	more = more || released
+	held, err := all(s.db.Reader(ctx), holdings, nil, (*holding).fields)
+	sizes := make([]int64, len(held))
+	for i := range held {
+		sizes[i] = held[i].bytes
+	}
 	now := time.Now()
 	limit := limits{
 		share: fairShare(sizes, keep.ContentBytes), maxRuns: keep.RecordCount,
 		contentSince: now.Add(-keep.ContentAge).UnixMilli(), recordsSince: now.Add(-keep.RecordAge).UnixMilli(),
 	}
-	for i := 0; i < len(all) && err == nil; i++ {
-		if limit.recordsDue(all[i]) || limit.contentDue(all[i]) {
-			err = s.commit.do(func(s session) (refusal, err error) {
-				left, err := s.prune(all[i].tenant, limit)
+	for i := 0; i < len(held) && err == nil; i++ {
+		if limit.recordsDue(held[i]) || limit.contentDue(held[i]) {
+			err = s.pruning(func(t *transaction) error {
+				left, err := t.prune(held[i].tenant, limit)
 				more = more || left
-				return nil, err
+				return err
 			})
 		}
 	}
 	return more, err
 }
 
+// pruning commits a step of pruning. Stores take turns at that, since it locks many
+// journals in no order, and since two that pruned at once would remove too much.
+func (s *Store) pruning(step func(*transaction) error) error {
+	return s.do(func(t *transaction) (refusal, err error) {
+		if err = t.Lock("", ""); err == nil {
+			err = step(t)
+		}
+		return nil, err
+	})
+}
+
 // releaseAbandoned takes runs from their dead owners. Their age starts now, since
 // nothing says when those died.
 func (s *Store) releaseAbandoned(ctx context.Context) (more bool, err error) {
-	dead, err := s.reading(ctx).deadOwners()
+	dead, err := deadOwners(s.db.Reader(ctx))
 	if len(dead) == 0 || err != nil {
 		return false, err
 	}
-	return true, s.commit.do(func(s session) (refusal, err error) {
-		abandoned, err := s.records(`WHERE owner = $1 LIMIT $2`, dead[0], pruneBatch)
-		for i := 0; i < len(abandoned) && err == nil; i++ {
-			err = s.release(abandoned[i])
+	return true, s.pruning(func(t *transaction) error {
+		keys, err := all(t, `SELECT tenant, id FROM runs WHERE owner = $1 LIMIT $2`, []any{dead[0], pruneBatch}, keyFields)
+		for i := 0; i < len(keys) && err == nil; i++ {
+			var run *stored
+			if run, err = t.locked(keys[i]); run != nil && run.owner == dead[0] { // or it has just been claimed
+				err = t.release(&run.Record)
+			}
 		}
-		return nil, err
+		return err
 	})
 }
 
@@ -107,17 +121,17 @@ func (l limits) contentDue(h holding) bool {
 func before(used sql.NullInt64, since int64) bool { return used.Valid && used.Int64 < since }
 
 // prune takes a tenant's longest unused journals, whole, and reports whether more may be due.
-func (s session) prune(tenant string, limit limits) (more bool, err error) {
+func (t *transaction) prune(tenant string, limit limits) (more bool, err error) {
 	for range pruneBatch {
 		var h holding
-		_, err = s.one(holdings+` WHERE tenant = $1`, []any{tenant}, h.fields()...)
+		_, err = one(t, holdings+` WHERE tenant = $1`, []any{tenant}, h.fields()...)
 		switch {
 		case err != nil:
 		case limit.recordsDue(h):
 			bareIsOlder := !h.oldestKept.Valid || before(h.oldestBare, h.oldestKept.Int64+1)
-			err = s.onOldestJournal(tenant, !bareIsOlder, s.remove)
+			err = t.onOldestJournal(tenant, !bareIsOlder, t.remove)
 		case limit.contentDue(h):
-			err = s.onOldestJournal(tenant, true, s.forget)
+			err = t.onOldestJournal(tenant, true, t.forget)
 		default:
 			return false, nil
 		}
@@ -129,17 +143,17 @@ func (s session) prune(tenant string, limit limits) (more bool, err error) {
 }
 
 // onOldestJournal finds the longest unused run with or without content, and does something to each run of its journal.
-func (s session) onOldestJournal(tenant string, kept bool, do func(n int64) error) error {
-	var journal string
-	_, err := s.one(`SELECT journal FROM runs WHERE tenant = $1 AND kept = $2 AND used IS NOT NULL ORDER BY used, n LIMIT 1`, []any{tenant, kept}, &journal)
+func (t *transaction) onOldestJournal(tenant string, kept bool, do func(n int64) error) error {
+	var journal Text
+	_, err := one(t, `SELECT journal FROM runs WHERE tenant = $1 AND kept = $2 AND used IS NOT NULL ORDER BY used, n LIMIT 1`, []any{tenant, kept}, &journal)
+	if err == nil {
+		err = t.Lock(tenant, string(journal))
+	}
 	if err != nil {
 		return err
 	}
-	var members []int64
-	err = s.each(`SELECT n FROM runs WHERE n IN (`+ofJournal+`) AND owner IS NULL`, []any{tenant, journal}, func(rows *sql.Rows) error {
-		members = append(members, 0)
-		return rows.Scan(&members[len(members)-1])
-	})
+	// There are none if the journal was taken up while this waited for its lock.
+	members, err := all(t, `SELECT n FROM runs WHERE n IN (`+ofJournal+`) AND used IS NOT NULL`, []any{tenant, journal}, itself[int64])
 	for i := 0; i < len(members) && err == nil; i++ {
 		err = do(members[i])
 	}
@@ -147,20 +161,20 @@ func (s session) onOldestJournal(tenant string, kept bool, do func(n int64) erro
 }
 
 // remove deletes a run altogether.
-func (s session) remove(n int64) error {
-	s.commit.deleted = true
-	return s.exec(`DELETE FROM runs WHERE n = $1`, n)
+func (t *transaction) remove(n int64) error {
+	t.Erasing()
+	return t.Exec(`DELETE FROM runs WHERE n = $1`, n)
 }
 
 // forget deletes a run's content.
-func (s session) forget(n int64) error {
-	s.commit.deleted = true
+func (t *transaction) forget(n int64) error {
+	t.Erasing()
 	for _, query := range []string{
-		`UPDATE runs SET kept = 0, bytes = 0 WHERE n = $1`,
+		`UPDATE runs SET kept = FALSE, bytes = 0 WHERE n = $1`,
 		`DELETE FROM entries WHERE run = $1 AND head IS NULL`,
 		`UPDATE entries SET content = NULL, data = NULL WHERE run = $1 AND (content IS NOT NULL OR data IS NOT NULL)`,
 	} {
-		if err := s.exec(query, n); err != nil {
+		if err := t.Exec(query, n); err != nil {
 			return err
 		}
 	}
