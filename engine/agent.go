@@ -2,6 +2,7 @@ package engine
 
 import (
 	"strconv"
+	"sync/atomic"
 
 	"github.com/corral-run/corral/internal/fair"
 	"github.com/corral-run/corral/internal/schema"
@@ -13,6 +14,7 @@ type agentCall struct {
 	request AgentRequest
 	schema  *schema.Schema
 	slot    *fair.Ticket
+	vacated atomic.Bool
 
 	// Under the run's lock.
 	setbacks   setbacks

@@ -204,10 +204,7 @@ func (r *Run) offer(c *call) {
 		return
 	}
 	r.answered = append(r.answered, c)
-	select {
-	case r.wake <- struct{}{}:
-	default:
-	}
+	r.wake.ring()
 }
 
 func (c *call) event(kind EventType) Event {

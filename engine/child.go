@@ -17,7 +17,7 @@ import (
 // supervise runs one child within its time limit. A child that outlasts that, or
 // the run, by the grace period loses its slot, whatever it is still doing.
 func (r *Run) supervise(c *agentCall) {
-	vacate := sync.OnceFunc(func() { r.slots.vacate(c) })
+	vacate := func() { r.slots.vacate(c) }
 	defer vacate()
 	if c.slot.Wait(r.ctx) != nil {
 		return
@@ -123,13 +123,15 @@ func (r *Run) runChild(ctx *worktime.Context, c *agentCall) {
 		r.conclude(&c.call, r.providerFault(ctx, ErrAgentStart, err))
 		return
 	}
-	closeChild := sync.OnceFunc(func() {
-		if err := r.contain("the provider", func() error { return child.Close() }); err != nil {
-			r.engine.logger.Warn("a child did not close cleanly", "run", r.id, "seq", c.seq, "error", err)
-		}
-	})
-	defer closeChild()
-	defer context.AfterFunc(ctx, closeChild)()
+	if _, nothingToClose := child.(ChildFunc); !nothingToClose {
+		closeChild := sync.OnceFunc(func() {
+			if err := r.contain("the provider", func() error { return child.Close() }); err != nil {
+				r.engine.logger.Warn("a child did not close cleanly", "run", r.id, "seq", c.seq, "error", err)
+			}
+		})
+		defer closeChild()
+		defer context.AfterFunc(ctx, closeChild)()
+	}
 	r.publish(&c.call)
 
 	var result AgentResult

@@ -150,7 +150,8 @@ func (g *guest) compile(hook string, raw []byte) (*schema.Schema, error) {
 // defaultLabel is the prompt's first line, cut as String.slice would cut it.
 func defaultLabel(prompt string) string {
 	const most = 48 // UTF-16 units
-	var label, cut []byte
+	var cut []byte
+	label := make([]byte, 0, most)
 	for units := 0; prompt != "" && prompt[0] != '\n'; {
 		char, size := wtf8.DecodeRune(prompt)
 		if units == most-1 {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -31,7 +32,8 @@ func (s *scheduler) release() {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.queue, s.held = append(s.queue, s.held...), nil
+	s.queue = append(s.queue, s.held...)
+	s.held = slices.Delete(s.held, 0, len(s.held))
 	s.startNext()
 }
 
@@ -64,8 +66,11 @@ func (s *scheduler) handOn() {
 	s.startNext()
 }
 
-// vacate gives back a child's slots.
+// vacate gives back a child's slots, the first time that it is called.
 func (s *scheduler) vacate(c *agentCall) {
+	if c.vacated.Swap(true) {
+		return
+	}
 	c.slot.Release(1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -86,6 +91,10 @@ func (s *scheduler) close() {
 // shift takes the first of a queue, and lets go of it.
 func shift[T any](queue *[]T) (first T) {
 	first, (*queue)[0] = (*queue)[0], first
-	*queue = (*queue)[1:]
+	if len(*queue) == 1 {
+		*queue = (*queue)[:0] // calls in sequence then use one place over and over
+	} else {
+		*queue = (*queue)[1:]
+	}
 	return first
 }
