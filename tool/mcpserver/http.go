@@ -5,15 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/http"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
-	"github.com/corral-run/corral/internal/capacity"
+	"github.com/corral-run/corral/internal/httpd"
 	"github.com/corral-run/corral/internal/tenantdir"
 	"github.com/corral-run/corral/runs"
 	"github.com/corral-run/corral/tool"
@@ -53,11 +51,16 @@ type Tenant struct {
 // An HTTPServer serves MCP's streamable HTTP transport at /mcp, its health at
 // /healthz, and Prometheus metrics at /metrics.
 type HTTPServer struct {
-	cfg      HTTPConfig
-	tenants  []*tenant
-	keys     keyring
-	mux      *http.ServeMux
-	draining atomic.Bool
+	cfg     HTTPConfig
+	tenants []*tenant
+	keys    httpd.Keyring[holder]
+	mux     *http.ServeMux
+	front   httpd.Server
+}
+
+// A holder is what a token gives access to. A nil handler is forbidden.
+type holder struct {
+	mcp, metrics http.Handler
 }
 
 // NewHTTP checks cfg and returns its server.
@@ -67,7 +70,6 @@ func NewHTTP(cfg HTTPConfig) (*HTTPServer, error) {
 	}
 	cfg.MaxSessions = cmp.Or(cfg.MaxSessions, 256)
 	cfg.SessionTimeout = cmp.Or(cfg.SessionTimeout, 24*time.Hour)
-	cfg.IOTimeout = cmp.Or(cfg.IOTimeout, 30*time.Second)
 	cfg.DrainTimeout = cmp.Or(cfg.DrainTimeout, 20*time.Second)
 
 	h := &HTTPServer{cfg: cfg, mux: http.NewServeMux()}
@@ -81,15 +83,16 @@ func NewHTTP(cfg HTTPConfig) (*HTTPServer, error) {
 	if err := tenantdir.Check(dirs); err != nil {
 		return nil, err
 	}
+	h.front.IOTimeout, h.front.Logger = cmp.Or(cfg.IOTimeout, httpd.DefaultIOTimeout), h.tenants[0].logger
 	if cfg.MetricsToken != "" {
 		operator := &holder{metrics: operatorMetrics(cfg.Tenants[0].Tools.Runner.Engine, h.tenants)}
-		if err := h.keys.add(cfg.MetricsToken, operator); err != nil {
+		if err := h.keys.Add(cfg.MetricsToken, operator); err != nil {
 			return nil, fmt.Errorf("metrics: %w", err)
 		}
 	}
 	h.mux.HandleFunc("GET /healthz", h.health)
-	h.mux.Handle("GET /metrics", h.keys.guard(func(who *holder) http.Handler { return who.metrics }))
-	h.mux.Handle("/mcp", h.keys.guard(func(who *holder) http.Handler { return who.mcp }))
+	h.mux.Handle("GET /metrics", h.guard(func(who *holder) http.Handler { return who.metrics }))
+	h.mux.Handle("/mcp", h.guard(func(who *holder) http.Handler { return who.mcp }))
 	return h, nil
 }
 
@@ -110,11 +113,36 @@ func (h *HTTPServer) addTenant(cfg Tenant) error {
 	h.tenants = append(h.tenants, t)
 	who := &holder{mcp: t, metrics: tenantMetrics(eng, t)}
 	for _, token := range cfg.Tokens {
-		if err := h.keys.add(token, who); err != nil {
+		if err := h.keys.Add(token, who); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// guard serves each request with the handler that pick takes from its token's holder.
+func (h *HTTPServer) guard(pick func(*holder) http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch who := h.keys.Find(httpd.Bearer(r)); {
+		case who == nil:
+			w.Header().Set("WWW-Authenticate", `Bearer realm="corral"`)
+			http.Error(w, "a valid bearer token is required", http.StatusUnauthorized)
+		case pick(who) == nil:
+			http.Error(w, "this token is only for metrics", http.StatusForbidden)
+		default:
+			defer httpd.Claim(r, who)()
+			pick(who).ServeHTTP(w, r)
+		}
+	})
+}
+
+// Tools returns each tenant's, in order, with the server's defaults and metrics.
+// A run that the host starts through them is like one that a client started.
+func (h *HTTPServer) Tools() (all []tool.Config) {
+	for _, t := range h.tenants {
+		all = append(all, t.tools)
+	}
+	return all
 }
 
 // Prepare is [tool.Config.Prepare] of the tenant whose request this is, with the
@@ -126,7 +154,7 @@ func (h *HTTPServer) Prepare(req *runs.Request) bool {
 // ServeHTTP lets a host mount the server in one of its own. That host sets the
 // read timeouts, bounds its connections, and calls [HTTPServer.Drain] when it stops.
 func (h *HTTPServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w = &impatientWriter{w, h.cfg.IOTimeout, &h.draining}
+	w = h.front.Impatient(w, r)
 	for _, origin := range r.Header.Values("Origin") {
 		if !slices.ContainsFunc(h.cfg.AllowedOrigins, func(allowed string) bool { return strings.EqualFold(allowed, origin) }) {
 			http.Error(w, "this origin is not allowed", http.StatusForbidden)
@@ -137,7 +165,7 @@ func (h *HTTPServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h *HTTPServer) health(w http.ResponseWriter, _ *http.Request) {
-	if h.draining.Load() {
+	if h.front.Draining.Load() {
 		http.Error(w, "draining", http.StatusServiceUnavailable)
 		return
 	}
@@ -157,35 +185,8 @@ func Listen(addr string) (net.Listener, error) {
 
 // Serve answers on ln until ctx ends, then drains and closes it.
 func (h *HTTPServer) Serve(ctx context.Context, ln net.Listener) error {
-	budget := capacity.Measured()
-	conns := newConns(budget.UnknownConnections, budget.IdleConnections)
-	server := &http.Server{
-		Handler:           h,
-		ConnContext:       conns.accept,
-		ConnState:         conns.changed,
-		ReadHeaderTimeout: min(h.cfg.IOTimeout, 10*time.Second),
-		ReadTimeout:       h.cfg.IOTimeout,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    32 << 10,
-		ErrorLog:          slog.NewLogLogger(h.tenants[0].logger.Handler(), slog.LevelWarn),
-	}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(ln) }()
-	var err error
-	select {
-	case err = <-failed:
-	case <-ctx.Done():
-	}
-
-	// The listener stays open meanwhile, for health checks and cancellations.
-	h.finishCalls()
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
-	defer cancel()
-	if server.Shutdown(grace) != nil {
-		_ = server.Close()
-	}
-	h.closeSessions()
-	return err
+	defer h.closeSessions()
+	return h.front.Serve(ctx, ln, h, h.finishCalls)
 }
 
 // Drain refuses new calls, gives those in progress DrainTimeout to end, leaves
@@ -200,7 +201,7 @@ func (h *HTTPServer) finishCalls() {
 	for _, t := range h.tenants {
 		t.refuseCalls()
 	}
-	h.draining.Store(true)
+	h.front.Draining.Store(true)
 	deadline := time.AfterFunc(h.cfg.DrainTimeout, func() {
 		for _, t := range h.tenants {
 			t.cancelCalls("", errShuttingDown)
@@ -219,37 +220,3 @@ func (h *HTTPServer) closeSessions() {
 		}
 	}
 }
-
-// An impatientWriter gives each write a deadline, where a deadline for the whole
-// response would cut long runs short. A missed one ends the request's context.
-type impatientWriter struct {
-	http.ResponseWriter
-	timeout  time.Duration
-	draining *atomic.Bool
-}
-
-func (w *impatientWriter) Write(p []byte) (written int, err error) {
-	// In pieces, so that a client that is slow but reading still gets a large
-	// result. It must not hold up a server that is stopping, though.
-	for piece := range slices.Chunk(p, 64<<10) {
-		if written == 0 || !w.draining.Load() {
-			w.extend()
-		}
-		n, err := w.ResponseWriter.Write(piece)
-		if written += n; err != nil {
-			return written, err
-		}
-	}
-	return written, nil
-}
-
-func (w *impatientWriter) WriteHeader(status int) {
-	w.extend()
-	w.ResponseWriter.WriteHeader(status)
-}
-
-func (w *impatientWriter) extend() {
-	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(w.timeout))
-}
-
-func (w *impatientWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

@@ -5,9 +5,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"net/http/httptest"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -142,25 +140,4 @@ func TestRequestsWaitForAClientThatIsFarBehind(t *testing.T) {
 	answers.Close()
 	<-written
 	assert.True(t, conn.awaitReader())
-}
-
-type deadlineCounter struct {
-	*httptest.ResponseRecorder
-	deadlines int
-}
-
-func (c *deadlineCounter) SetWriteDeadline(time.Time) error {
-	c.deadlines++
-	return nil
-}
-
-func TestASlowReaderGetsTimeForEachPieceUntilTheServerStops(t *testing.T) {
-	var draining atomic.Bool
-	for _, deadlines := range []int{16, 1} {
-		client := &deadlineCounter{ResponseRecorder: httptest.NewRecorder()}
-		n, err := (&impatientWriter{client, time.Second, &draining}).Write(make([]byte, 1<<20))
-		require.NoError(t, err)
-		assert.Equal(t, []int{1 << 20, 1 << 20, deadlines}, []int{n, client.Body.Len(), client.deadlines})
-		draining.Store(true)
-	}
 }

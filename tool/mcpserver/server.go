@@ -15,6 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/internal/httpd"
 	"github.com/corral-run/corral/ralph"
 	"github.com/corral-run/corral/tool"
 )
@@ -42,7 +43,7 @@ type Options struct {
 func (o Options) withDefaults(limits engine.Limits) Options {
 	o.Version = cmp.Or(o.Version, "devel")
 	o.Heartbeat = cmp.Or(o.Heartbeat, 10*time.Second)
-	o.MaxMessageBytes = cmp.Or(o.MaxMessageBytes, int64(2*limits.ScriptBytes+limits.ArgsBytes+1<<20))
+	o.MaxMessageBytes = cmp.Or(o.MaxMessageBytes, httpd.MessageBytes(limits.ScriptBytes, limits.ArgsBytes))
 	o.MaxCalls = cmp.Or(o.MaxCalls, 64)
 	return o
 }

@@ -7,15 +7,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"sync"
 	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
-	"github.com/corral-run/corral/internal/capacity"
-	"github.com/corral-run/corral/internal/fair"
+	"github.com/corral-run/corral/internal/httpd"
 	"github.com/corral-run/corral/tool"
 )
 
@@ -25,9 +23,6 @@ const (
 	// firstSessionless is the version of the protocol that did away with sessions.
 	firstSessionless = "2026-07-28"
 )
-
-// requestGate bounds the requests of every tenant in this process, as each holds a connection.
-var requestGate = sync.OnceValue(func() *fair.Gate { return fair.NewGate(capacity.Measured().BusyConnections) })
 
 // A tenant has MCP handlers of its own, so another's session ids mean nothing to it.
 type tenant struct {
@@ -69,7 +64,7 @@ func (t *tenant) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "use POST", http.StatusMethodNotAllowed)
 		return
 	}
-	turn := requestGate().Join(t.name)
+	turn := httpd.Requests().Join(t.name)
 	defer turn.Release(1)
 	defer t.requests.Add(-1)
 	if !t.addRequests(1) || !turn.Held() {

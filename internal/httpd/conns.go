@@ -1,4 +1,4 @@
-package mcpserver
+package httpd
 
 import (
 	"container/list"
@@ -23,16 +23,16 @@ type conns struct {
 
 	mu      sync.Mutex
 	all     map[net.Conn]*conn
-	unknown list.List              // of *conn, oldest first
-	idle    map[*holder]*list.List // likewise
+	unknown list.List          // of *conn, oldest first
+	idle    map[any]*list.List // likewise, for each holder
 }
 
 type conn struct {
 	net.Conn
 	conns *conns
 
-	holder   *holder // whose token it showed last
-	requests int     // of a holder's, in progress; HTTP/2 can have several
+	holder   any // whose token it showed last
+	requests int // of a holder's, in progress; HTTP/2 can have several
 	closed   bool
 
 	list  *list.List // the one that it is in, if any
@@ -45,7 +45,7 @@ type connKey struct{}
 func newConns(maxUnknown, maxIdle int) *conns {
 	return &conns{
 		maxUnknown: maxUnknown, maxIdle: maxIdle, left: make(chan struct{}, 1),
-		all: map[net.Conn]*conn{}, idle: map[*holder]*list.List{},
+		all: map[net.Conn]*conn{}, idle: map[any]*list.List{},
 	}
 }
 
@@ -112,9 +112,9 @@ func (cs *conns) trimIdle() {
 	}
 }
 
-// claim keeps a request's connection open until done is called. It does nothing
-// on a server of the host's own.
-func claim(r *http.Request, who *holder) (done func()) {
+// Claim keeps the connection of a request from a token's holder open until done
+// is called. It does nothing on a server of the host's own.
+func Claim[Holder any](r *http.Request, who *Holder) (done func()) {
 	c, ok := r.Context().Value(connKey{}).(*conn)
 	if !ok {
 		return func() {}
@@ -139,7 +139,10 @@ func (c *conn) moveTo(to *list.List) {
 	if c.list != nil {
 		c.list.Remove(c.place)
 		c.list = nil
-		offer(c.conns.left, struct{}{})
+		select {
+		case c.conns.left <- struct{}{}:
+		default:
+		}
 	}
 	if to != nil && !c.closed {
 		c.list, c.place, c.since = to, to.PushBack(c), time.Now()
