@@ -51,6 +51,8 @@ func validJSON(data []byte) bool {
 	return json.Valid(data)
 }
 
+func (in *input) has(name string) bool { return in.fields[name].Type != gjson.Null }
+
 // take removes a field, so that those left at the end are unknown.
 func (in *input) take(name string) gjson.Result {
 	value := in.fields[name]

@@ -121,14 +121,22 @@ func (j *job) rejoin(ctx context.Context) (Result, error) {
 	return j.join(ctx, rec)
 }
 
-// play runs a request with the host's settings, and those that the model may choose.
-func (j *job) play(ctx context.Context, req runs.Request) (Result, error) {
-	if !j.cfg.Prepare(&req) {
-		return Result{}, noSuchRun(req.ResumeFrom)
+// prepare gives a request the host's settings, and those that the model may choose.
+// It reports false for one of another tenant or directory.
+func (j *job) prepare(req *runs.Request) bool {
+	if !j.cfg.Prepare(req) {
+		return false
 	}
 	req.TokenBudget, req.Nested = cmp.Or(j.budget, req.TokenBudget), j.call.Nested
 	if j.rounds != nil {
 		req.Loop.MaxRounds = j.rounds
+	}
+	return true
+}
+
+func (j *job) play(ctx context.Context, req runs.Request) (Result, error) {
+	if !j.prepare(&req) {
+		return Result{}, noSuchRun(req.ResumeFrom)
 	}
 	if j.background {
 		id, err := j.manager.Start(ctx, req)

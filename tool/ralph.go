@@ -24,19 +24,25 @@ func Ralph(cfg Config) Tool {
 }
 
 func (j *job) ralph(ctx context.Context) (Result, error) {
-	objective := j.in.text("objective")
-	if rounds, given := j.in.count("maxRounds", 1); given {
-		j.rounds = new(int(min(rounds, math.MaxInt)))
-	}
-	j.readRunArguments()
+	req, stored := j.readLoop()
 	if err := j.in.err(); err != nil {
 		return Result{}, err
 	}
 	if unknown := j.in.unknown(); unknown != "" { // the reference's tool accepts them too
 		j.notes = append(j.notes, "These unknown arguments had no effect: "+unknown)
 	}
-	if objective == "" && j.resumeFrom != "" {
+	if stored {
 		return j.goOn(ctx, ralphName)
 	}
-	return j.start(ctx, runs.Request{Loop: &runs.Loop{Objective: objective}})
+	return j.start(ctx, req)
+}
+
+// readLoop is [job.readWorkflow] for the ralph tool. It leaves what is wrong in the job's input.
+func (j *job) readLoop() (req runs.Request, stored bool) {
+	req.Loop = &runs.Loop{Objective: j.in.text("objective")}
+	if rounds, given := j.in.count("maxRounds", 1); given {
+		j.rounds = new(int(min(rounds, math.MaxInt)))
+	}
+	j.readRunArguments()
+	return req, req.Loop.Objective == "" && j.resumeFrom != ""
 }

@@ -33,10 +33,22 @@ func (j *job) workflow(ctx context.Context) (Result, error) {
 	if j.call.Continue != "" {
 		return j.rejoin(ctx)
 	}
+	req, stored, err := j.readWorkflow(ctx)
+	switch {
+	case err != nil:
+		return Result{}, err
+	case stored:
+		return j.goOn(ctx, workflowName)
+	}
+	return j.start(ctx, req)
+}
+
+// readWorkflow reads the workflow tool's arguments. With stored set, they only name a run to go on with.
+func (j *job) readWorkflow(ctx context.Context) (req runs.Request, stored bool, err error) {
 	c, in := j.cfg, j.in
 	script, name, meta, args := in.text("script"), in.text("name"), in.data("meta"), in.data("args")
 	j.readRunArguments()
-	stored := name == "" && script == "" && j.resumeFrom != ""
+	stored = name == "" && script == "" && j.resumeFrom != ""
 	switch {
 	case name != "" && c.Workflows == nil:
 		in.complain("there are no saved workflows here, so give script and not name (a workflow's name goes in meta)")
@@ -47,7 +59,6 @@ func (j *job) workflow(ctx context.Context) (Result, error) {
 	case name == "" && script == "" && !stored:
 		in.complain("script is required")
 	}
-	var req runs.Request
 	dialect := c.Dialect
 	if c.DetectDialect && (name != "" || header.Present(strings.TrimPrefix(script, "\ufeff"))) {
 		dialect = engine.ClaudeCode
@@ -60,12 +71,8 @@ func (j *job) workflow(ctx context.Context) (Result, error) {
 		in.complain(`args must be an object; put anything else under a key, as in {"items": [...]}`)
 	}
 	in.refuseUnknown()
-	err := in.err()
-	switch {
-	case err != nil:
-		return Result{}, err
-	case stored:
-		return j.goOn(ctx, workflowName)
+	if err := in.err(); err != nil || stored {
+		return req, stored, err
 	}
 
 	var w engine.Workflow
@@ -74,11 +81,8 @@ func (j *job) workflow(ctx context.Context) (Result, error) {
 	} else {
 		w, err = inline(script, meta, dialect)
 	}
-	if err != nil {
-		return Result{}, err
-	}
 	req.Meta, req.Script, req.Dialect = w.Meta, w.Script, w.Dialect
-	return j.start(ctx, req)
+	return req, false, err
 }
 
 func (c Config) saved(ctx context.Context, name string) (engine.Workflow, error) {
