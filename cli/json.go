@@ -53,11 +53,6 @@ func (r report) with(value json.RawMessage) json.RawMessage {
 	return jsontext.With(jsontext.Marshal(r), "value", value)
 }
 
-// stateReport is what --json prints for a command that does not wait for a result.
-func stateReport(id string, state runs.State) json.RawMessage {
-	return jsontext.Marshal(map[string]any{"runId": id, "state": state})
-}
-
 // asEngineError gives a mistake in the command line a code too.
 func asEngineError(err error) *engine.Error {
 	if e, ok := errors.AsType[*engine.Error](err); ok || err == nil {

@@ -13,9 +13,8 @@ import (
 
 	"github.com/corral-run/corral/cli/internal/progress"
 	"github.com/corral-run/corral/engine"
-	"github.com/corral-run/corral/internal/jsontext"
+	"github.com/corral-run/corral/internal/runjson"
 	"github.com/corral-run/corral/runs"
-	"github.com/corral-run/corral/tool/audit"
 )
 
 // showRun prints a run, with each of its calls in brief.
@@ -26,7 +25,7 @@ func (a *app) showRun(r *records, tenant, id string) error {
 	}
 	open, _ := r.Questions(a.ctx, tenant, run.RunID) // a run with no journal shows none
 	if a.json {
-		return a.printJSON(runJSON(run, open))
+		return a.printJSON(runjson.Run(run, open))
 	}
 	t := newTable()
 	t.row("run", run.RunID)
@@ -101,7 +100,7 @@ func (a *app) showCall(r *records, tenant, id string, seq int) error {
 		return err
 	}
 	if a.json {
-		return a.printJSON(callJSON(c))
+		return a.printJSON(runjson.Call(c))
 	}
 	t := newTable()
 	t.row("call", fmt.Sprintf("#%d (%s)", c.Seq, c.Kind))
@@ -177,39 +176,4 @@ func answerText(answer json.RawMessage) string {
 		return text
 	}
 	return string(answer)
-}
-
-func runJSON(run *runs.Details, open []engine.Question) json.RawMessage {
-	head := struct {
-		runs.Summary
-		Usage     engine.Usage       `json:"usage"`
-		Error     *engine.Error      `json:"error"`
-		Errors    []engine.LostError `json:"errors,omitempty"`
-		Dropped   int                `json:"dropped,omitzero"`
-		Notes     []string           `json:"notes,omitempty"`
-		Records   []audit.Record     `json:"records,omitzero"`
-		Questions []engine.Question  `json:"questions,omitempty"`
-	}{Questions: open, Summary: run.Summary, Usage: run.Usage, Records: run.Records}
-	var value json.RawMessage
-	if run.Result != nil {
-		head.Error, value = asEngineError(run.Result.Err), run.Result.Value
-		head.Errors, head.Dropped, head.Notes = run.Result.Errors, run.Result.Dropped, run.Result.Notes
-	}
-	calls := make([][]byte, len(run.Calls))
-	for i, c := range run.Calls {
-		calls[i] = callJSON(c)
-	}
-	text := jsontext.With(jsontext.With(jsontext.Marshal(head), "args", run.Args), "value", value)
-	return jsontext.With(text, "calls", fmt.Appendf(nil, "[%s]", bytes.Join(calls, []byte(","))))
-}
-
-// callJSON always has a prompt and an answer, and adds what a script or an agent
-// made as it is spelled: that may be nested too deeply to marshal.
-func callJSON(c *runs.Call) json.RawMessage {
-	head := struct {
-		runs.Call
-		Prompt string `json:"prompt"`
-	}{*c, c.Prompt}
-	head.Options, head.Answer = nil, nil
-	return jsontext.With(jsontext.With(jsontext.Marshal(head), "options", c.Options), "answer", c.Answer)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/internal/runjson"
 	"github.com/corral-run/corral/runs"
 )
 
@@ -132,7 +133,7 @@ func (a *app) cancel(r *records, rec runs.Record, opts *options) error {
 		a.console.Printf("Run %s had already ended: its state is %s.", rec.RunID, state)
 	}
 	if a.json {
-		return a.printJSON(stateReport(rec.RunID, state))
+		return a.printJSON(runjson.State(rec.RunID, state))
 	}
 	return nil
 }

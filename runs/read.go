@@ -3,7 +3,6 @@ package runs
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/runs/internal/legacy"
-	"github.com/corral-run/corral/tool/audit"
 )
 
 var errNoStore = errors.New("no journal is kept here")
@@ -53,9 +51,12 @@ func (m *Manager) Find(ctx context.Context, tenant, id string) (Record, error) {
 
 // ListOptions narrow a list of runs.
 type ListOptions struct {
-	Dir    string // only those whose agents work there
-	Before string // only those older than the run with this id
-	Limit  int    // 50
+	Dir    string  // only those whose agents work there
+	Before string  // only those older than the run with this id
+	States []State // only those in one of these
+	Search string  // only those with this in their name, in any case, or at the start of their id
+	Asking bool    // only those that wait for a person
+	Limit  int     // 50
 }
 
 // List returns a tenant's latest runs, and how many it has in all.
@@ -63,94 +64,40 @@ func (m *Manager) List(ctx context.Context, tenant string, opts ListOptions) (ru
 	if m.cfg.Store == nil {
 		return nil, 0, errNoStore
 	}
-	records, total, err := m.cfg.Store.List(ctx, Filter{Tenant: keyOf(tenant, "").Tenant, Dir: opts.Dir, Before: opts.Before, Limit: cmp.Or(opts.Limit, 50)})
-	runs = make([]Summary, len(records))
+	records, total, err := m.cfg.Store.List(ctx, Filter{
+		Tenant: keyOf(tenant, "").Tenant, Dir: opts.Dir, Before: opts.Before, Limit: cmp.Or(opts.Limit, 50),
+		States: opts.States, Search: opts.Search, Asking: opts.Asking,
+	})
+	if errors.Is(err, ErrNotFound) {
+		err = about("list the runs before", opts.Before, err)
+	}
+	return summaries(records), total, err
+}
+
+// Attempts returns the runs that retry each other, the given one included, the oldest first.
+func (m *Manager) Attempts(ctx context.Context, tenant, id string) ([]Summary, error) {
+	rec, err := m.find(ctx, tenant, id)
+	var journal []Record
+	if err == nil {
+		journal, err = m.journalOf(ctx, rec)
+	}
+	return summaries(journal), about("show", id, err)
+}
+
+func summaries(records []Record) []Summary {
+	runs := make([]Summary, len(records))
 	for i := range records {
 		runs[i] = records[i].current()
 	}
-	return runs, total, err
-}
-
-// Details are all that is kept of a run, but its transcripts.
-type Details struct {
-	Status
-	// Records are the audit record.
-	Records []audit.Record
-	// Result is nil while the run is live. Its Value is nil if it is not kept.
-	Result *Finished
-	Args   json.RawMessage
-	// Narration is the script's phase and log events.
-	Narration []engine.Event
-}
-
-// Get returns a run. With content, that has its args, and its calls' prompts and answers.
-func (m *Manager) Get(ctx context.Context, tenant, id string, content bool) (*Details, error) {
-	rec, err := m.find(ctx, tenant, id)
-	var d *Details
-	if err == nil {
-		d, err = m.details(ctx, rec, RowFilter{WithData: content})
-	}
-	if err == nil && !rec.State.Live() {
-		var fin Finished
-		if fin, err = m.readFinished(ctx, rec); errors.Is(err, ErrNoContent) {
-			fin.Value, err = nil, nil
-		}
-		d.Result = &fin
-	}
-	return d, about("show", id, err)
-}
-
-// Call returns one call of a run, with its content and its transcript.
-func (m *Manager) Call(ctx context.Context, tenant, id string, seq int) (*Call, error) {
-	rec, err := m.find(ctx, tenant, id)
-	d := &Details{}
-	if err == nil && seq > 0 {
-		d, err = m.details(ctx, rec, RowFilter{Seq: seq, WithData: true})
-	}
-	if err == nil && len(d.Calls) == 0 {
-		err = notFoundError("it has no such call")
-	}
-	if err != nil {
-		return nil, about("show", id, err)
-	}
-	c := d.Calls[0]
-	if rec.State.Ended() && c.Ended.IsZero() {
-		c.State, c.Ended, c.Doing = CallCancelled, rec.Ended, engine.Step{}
-	}
-	return c, nil
-}
-
-func (m *Manager) details(ctx context.Context, rec Record, filter RowFilter) (*Details, error) {
-	d := &Details{}
-	keep := audit.SinkFunc(func(r audit.Record) error { d.Records = append(d.Records, r); return nil })
-	recorder := audit.NewRecorder(keep, m.cfg.Logger, rec.Parent, rec.ResumedFrom)
-	_, err := m.scan(ctx, rec.Key, filter, func(e *engine.Entry) {
-		for _, event := range d.Apply(e) {
-			if recorder.OnEvent(event); event.Type == engine.EventLog || event.Type == engine.EventPhase {
-				d.Narration = append(d.Narration, event)
-			}
-		}
-		switch at, isCall := d.indexOf(e.Seq); {
-		case e.Type == entryArgs:
-			d.Args = e.Data
-		case isCall && e.Type == engine.EntryCall:
-			d.Calls[at].Prompt, d.Calls[at].Options = string(e.Data), e.Options
-		case isCall && e.Ends():
-			d.Calls[at].Answer = e.Data
-		case isCall && e.Type == engine.EntryStep && filter.Seq > 0:
-			d.Calls[at].Transcript = append(d.Calls[at].Transcript, TimedStep{e.Time, e.Step})
-		}
-	})
-	if rec.State == Interrupted {
-		d.interrupt()
-	}
-	rec.OpenQuestions = d.OpenQuestions // a reply may have been posted since
-	d.Summary = rec.Summary
-	return d, err
+	return runs
 }
 
 // scan reads entries a page at a time, and returns the Ref to go on after.
 func (m *Manager) scan(ctx context.Context, key Key, filter RowFilter, take func(*engine.Entry)) (int64, error) {
+	return m.scanRows(ctx, key, filter, func(e *engine.Entry, _ *Row) { take(e) })
+}
+
+func (m *Manager) scanRows(ctx context.Context, key Key, filter RowFilter, take func(*engine.Entry, *Row)) (int64, error) {
 	for filter.Limit = 1000; ; {
 		rows, err := m.cfg.Store.Rows(ctx, key, filter)
 		var entries []engine.Entry
@@ -158,7 +105,7 @@ func (m *Manager) scan(ctx context.Context, key Key, filter RowFilter, take func
 			entries, err = decode(rows)
 		}
 		for i := range entries {
-			take(&entries[i])
+			take(&entries[i], &rows[i])
 			filter.After = rows[i].Ref
 		}
 		if err != nil || len(rows) < filter.Limit {
@@ -198,7 +145,8 @@ func (m *Manager) Follow(ctx context.Context, tenant, id string, onEntry func(en
 			return *own.finished, nil
 		case ctx.Err() != nil:
 			return Finished{}, context.Cause(ctx)
-		case err != nil:
+		case errors.Is(err, ErrUnavailable) && own == nil: // the store may be back soon
+		case err != nil && !errors.Is(err, ErrUnavailable):
 			return Finished{}, about("wait for", id, err)
 		case own == nil && !rec.State.Live():
 			fin, err := m.readFinished(ctx, rec)
@@ -208,7 +156,7 @@ func (m *Manager) Follow(ctx context.Context, tenant, id string, onEntry func(en
 		case own != nil:
 			ended = own.ended()
 		}
-		id = rec.RunID // a later run may make a short id ambiguous
+		id = cmp.Or(rec.RunID, id) // a later run may make a short id ambiguous
 		select {
 		case <-ended:
 			over = true

@@ -24,6 +24,8 @@ type Status struct {
 	Calls, Working []*Call
 	// PausedUntil is when the latest usage limit lifts.
 	PausedUntil time.Time
+	// UsageByModel splits the summary's Usage.
+	UsageByModel []engine.Usage
 
 	phases map[string]*Phase
 }
@@ -81,6 +83,11 @@ type Call struct {
 	Ended   time.Time `json:"ended,omitzero"`
 	Until   time.Time `json:"until,omitzero"` // when a timer is due
 
+	// Retries counts the model calls that were tried again, and Restarts how often
+	// the call began again because the run was interrupted.
+	Retries  int `json:"retries,omitzero"`
+	Restarts int `json:"restarts,omitzero"`
+
 	Reason  engine.Reason `json:"reason,omitzero"`
 	Message string        `json:"message,omitzero"`
 	Usage   engine.Usage  `json:"usage,omitzero"`
@@ -92,7 +99,7 @@ type Call struct {
 	// Question is what a waiting call asks.
 	Question *engine.Question `json:"question,omitzero"`
 
-	// The content, which only [Manager.Get] and [Manager.Call] fill in. Prompt is
+	// The content, which only [Manager.Get], Page and Call fill in. Prompt is
 	// also a function's input, and Answer a saved workflow's source.
 	Prompt     string          `json:"prompt,omitzero"`
 	Options    json.RawMessage `json:"options,omitzero"`
@@ -160,6 +167,9 @@ func (s *Status) applyToCall(c *Call, e *engine.Entry) (events []engine.Event) {
 			s.move(c, CallRunning)
 		}
 	case engine.EventAgentStart, engine.EntryCallStart:
+		if !c.Started.IsZero() && c.Ended.IsZero() {
+			c.Restarts++
+		}
 		c.Started, c.Replayed = e.Time, e.Replayed
 		if s.move(c, CallRunning); e.Type == engine.EventAgentStart && !c.announced {
 			c.announced = true
@@ -177,13 +187,13 @@ func (s *Status) applyToCall(c *Call, e *engine.Entry) (events []engine.Event) {
 			s.move(c, CallQueued)
 		}
 	case engine.EntryUsage:
-		c.Usage, s.Usage = c.Usage.Add(e.Usage), s.Usage.Add(e.Usage)
+		s.charge(c, e.Usage)
 	case engine.EntryStep:
 		c.take(e.Step)
 	case engine.EventAgentEnd, engine.EntryCallEnd:
 		// A record that was written without usage entries has the sum here.
 		if c.Usage == (engine.Usage{}) {
-			c.Usage, s.Usage = e.Usage, s.Usage.Add(e.Usage)
+			s.charge(c, e.Usage)
 		}
 		c.Reason, c.Message, c.Replayed = e.Reason, e.Message, e.Replayed || c.Replayed
 		return s.close(c, CallState(e.Outcome), e.Time)
@@ -191,10 +201,17 @@ func (s *Status) applyToCall(c *Call, e *engine.Entry) (events []engine.Event) {
 	return nil
 }
 
+func (s *Status) charge(c *Call, u engine.Usage) {
+	c.Usage, s.Usage, s.UsageByModel = c.Usage.Add(u), s.Usage.Add(u), engine.AddByModel(s.UsageByModel, u)
+}
+
 func (c *Call) take(step engine.Step) {
 	const maxTools = 100
 	if c.Doing = (engine.Step{}); step.Kind == engine.StepTool || step.Kind == engine.StepRetry {
 		c.Doing = step
+	}
+	if step.Kind == engine.StepRetry {
+		c.Retries++
 	}
 	if step.Kind == engine.StepTool && (len(c.Tools) < maxTools || c.Tools[step.Tool] > 0) {
 		if c.Tools == nil {
