@@ -14,7 +14,9 @@ import (
 
 // isPerson reports whether this process may answer questions. An approval is
 // worth nothing if the agents that it restrains can give it.
-func isPerson() bool { return !process.Descended("run", "ralph", "resume", "mcp", "worker") }
+func isPerson() bool { return !process.Descended("run", "ralph", "resume", "mcp", "serve", "worker") }
+
+var errOnlyAPerson = errors.New("this was started by a workflow's agent or function, and only a person may answer a question")
 
 func (a *app) answerCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -31,7 +33,7 @@ SEQ is needed only if several questions are open. VALUE is text, or JSON if the 
 	opts.addLookupFlags(a)
 	cmd.RunE = func(_ *cobra.Command, words []string) (err error) {
 		if !isPerson() {
-			return errors.New("this was started by a workflow's agent or function, and only a person may answer a question")
+			return errOnlyAPerson
 		}
 		seq := 0
 		if len(words) == 3 {

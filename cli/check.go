@@ -73,7 +73,7 @@ func (a *app) check(operands []string, opts *runOptions) error {
 		var notes []string
 		if err == nil && opts.provider != "" {
 			a.describeFunctions(set, req.Parent.Dir, namedIn(w.Script))
-			req.Meta, req.Script, req.Dialect, req.Functions = w.Meta, w.Script, w.Dialect, set.Functions()
+			req.Meta, req.Script, req.Dialect, req.Functions = w.Meta, w.Script, w.Dialect, set.Functions("")
 			notes, err = a.preflight(s, &opts.options, req)
 		}
 		if a.ctx.Err() != nil {

@@ -131,7 +131,7 @@ Exit status: 0 completed, 1 failed, 2 refused or misused, 3 Ralph blocked, stall
 		},
 	}
 	root.AddCommand(a.runCommand(), a.checkCommand(), a.ralphCommand(), a.waitCommand(), a.cancelCommand(), a.resumeCommand(), a.answerCommand(),
-		a.runsCommand(), a.toolsCommand(), a.mcpCommand())
+		a.runsCommand(), a.toolsCommand(), a.mcpCommand(), a.serveCommand(), a.uiCommand())
 	if a.ext.Worker != nil {
 		root.AddCommand(a.workerCommand())
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/corral-run/corral/internal/runjson"
 	"github.com/corral-run/corral/runs"
 )
 
@@ -58,23 +59,40 @@ func (a *app) detachable(opts *options, do func(operand string) error) func(*cob
 	}
 }
 
-// detach starts the second process, and speaks for it until it has let go or exited.
+// detach starts the second process, and speaks for it.
 func (a *app) detach() error {
+	id, refusal, err := startDetached(a.ctx, a.args, a.stdin, a.console)
+	switch {
+	case err == nil && a.json:
+		return a.printJSON(runjson.State(id, runs.Running))
+	case err == nil:
+		return a.print([]byte(id + "\n"))
+	case len(refusal) > 0:
+		if err := a.printJSON(refusal); err != nil {
+			a.complain(err)
+		}
+	}
+	return err
+}
+
+// startDetached runs a command line that has --detach as the second process, until that has let go or
+// exited. If it refuses, the error is its exit status, and refusal is what --json has it print.
+func startDetached(ctx context.Context, args []string, stdin io.Reader, messages io.Writer) (id string, refusal []byte, err error) {
 	self, err := os.Executable()
 	if err != nil {
-		return fmt.Errorf("--detach: %w", err)
+		return "", nil, fmt.Errorf("--detach: %w", err)
 	}
-	cmd := exec.Command(self, a.args...)
-	cmd.Env, cmd.Stdin, cmd.SysProcAttr = slices.Concat(firstEnvironment, []string{detachedVariable + "=1"}), a.stdin, ownSession()
+	cmd := exec.Command(self, args...)
+	cmd.Env, cmd.Stdin, cmd.SysProcAttr = slices.Concat(firstEnvironment, []string{detachedVariable + "=1"}), stdin, ownSession()
 	stdout, outErr := cmd.StdoutPipe()
 	stderr, errErr := cmd.StderrPipe()
 	if err = cmp.Or(outErr, errErr); err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {
-		return fmt.Errorf("--detach: %w", err)
+		return "", nil, fmt.Errorf("--detach: %w", err)
 	}
-	defer context.AfterFunc(a.ctx, func() { // the terminal's signals do not reach it
+	defer context.AfterFunc(ctx, func() { // the terminal's signals do not reach it
 		if cmd.Process.Signal(os.Interrupt) != nil {
 			_ = cmd.Process.Kill()
 		}
@@ -84,26 +102,19 @@ func (a *app) detach() error {
 	go func() {
 		defer close(said)
 		text, _ := io.ReadAll(stderr) // whole, since the console cleans no half of a character
-		_, _ = a.console.Write(text)
+		_, _ = messages.Write(text)
 	}()
 	output, _ := io.ReadAll(stdout) // its exit status tells of any fault
 	<-said
 
 	if id, accepted := bytes.CutPrefix(output, []byte(acceptedMark)); accepted {
-		if a.json {
-			return a.printJSON(stateReport(string(id), runs.Running))
-		}
-		return a.print(append(id, '\n'))
+		go cmd.Wait() //nolint:errcheck // only so that a caller that lives on leaves no zombie
+		return string(id), nil, nil
 	}
 	if err := cmd.Wait(); cmd.ProcessState.ExitCode() <= 0 {
-		return fmt.Errorf("--detach: the run's process ended before it gave an id: %w", cmp.Or(err, io.ErrUnexpectedEOF))
+		return "", nil, fmt.Errorf("--detach: the run's process ended before it gave an id: %w", cmp.Or(err, io.ErrUnexpectedEOF))
 	}
-	if len(output) > 0 {
-		if err := a.printJSON(bytes.TrimSpace(output)); err != nil {
-			a.complain(err)
-		}
-	}
-	return exitStatus(cmd.ProcessState.ExitCode())
+	return "", bytes.TrimSpace(output), exitStatus(cmd.ProcessState.ExitCode())
 }
 
 // performDetached does a run in the second process. A signal, such as the one

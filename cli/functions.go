@@ -50,6 +50,7 @@ It starts the configuration's MCP servers to ask for their schemas, and calls no
 	}
 	opts := &options{flags: cmd.Flags()}
 	opts.addConfigFlag()
+	opts.text(&opts.tenant, "tenant", "print those of the HTTP server's tenant `NAME`")
 	cmd.RunE = func(*cobra.Command, []string) error {
 		s, err := a.loadSettings(opts)
 		if err != nil {
@@ -62,7 +63,7 @@ It starts the configuration's MCP servers to ask for their schemas, and calls no
 		set := s.openFunctions()
 		defer set.Close()
 		described := a.describeFunctions(set, dir, everyServer)
-		if err := a.print([]byte(progress.Clean(tool.Declarations(set.Functions())))); err != nil || described {
+		if err := a.print([]byte(progress.Clean(tool.Declarations(set.Functions(opts.tenant))))); err != nil || described {
 			return err
 		}
 		return exitStatus(exitFailed)

@@ -86,7 +86,7 @@ func (a *app) openHost(opts *loopOptions, configure func(*settings) engine.Confi
 		cfg.Providers = map[string]engine.Provider{h.flag: h.provider}
 	}
 	if opts.mayLackAgents && h.hasFunctions() { // they are described only once the script is known
-		cfg.TenantFunctions = func(string) []engine.Function { return h.functions.Functions() }
+		cfg.TenantFunctions = h.functions.Functions
 	}
 	// Each takes some milliseconds, which is most of a short run.
 	var opening sync.WaitGroup
@@ -110,7 +110,7 @@ func (a *app) openHost(opts *loopOptions, configure func(*settings) engine.Confi
 // never passed over.
 func (a *app) storeForRuns(s *settings, opts *options) (*sqlite.Store, error) {
 	store, err := a.openStore(s)
-	required := cmp.Or(opts.stateDir, s.file.StateDir, opts.resume) != "" || opts.detach
+	required := cmp.Or(opts.stateDir, s.file.StateDir, opts.resume) != "" || opts.detach || opts.needsStore
 	if err == nil || required || errors.Is(err, sqlite.ErrDamaged) || errors.Is(err, sqlite.ErrVersion) {
 		return store, err
 	}

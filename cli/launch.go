@@ -27,7 +27,7 @@ type launch struct {
 
 // unstoredFlags are those that concern one use of the command line, and those
 // whose effect is stored in another way.
-var unstoredFlags = []string{"json", "events", "detach", "resume", "state-dir", "tenant", "http", "dialect", "config", "args", "meta"}
+var unstoredFlags = []string{"json", "events", "detach", "resume", "state-dir", "tenant", "http", "listen", "dialect", "config", "args", "meta"}
 
 // launch returns what to store for the runs of a host.
 func (a *app) launch(h *host, opts *options) json.RawMessage {

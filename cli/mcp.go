@@ -30,9 +30,21 @@ or with --http to the tenants in the configuration file. Limits apply to each ru
   corral mcp --http :8080 --config tenants.toml --provider openai --model gpt-5`,
 		Args: operands(0, 0, "mcp takes only flags"),
 	}
+	opts := a.newMCPOptions(cmd, "http", "serve streamable HTTP on `ADDR`; a bare port is on loopback")
+	cmd.RunE = func(*cobra.Command, []string) error {
+		if opts.address != "" {
+			return a.serveHTTP(opts, true)
+		}
+		return a.serveStdio(opts)
+	}
+	return cmd
+}
+
+// newMCPOptions gives a command that serves the tools its flags.
+func (a *app) newMCPOptions(cmd *cobra.Command, addressFlag, addressUsage string) *mcpOptions {
 	opts := &mcpOptions{}
-	opts.flags = cmd.Flags()
-	opts.text(&opts.address, "http", "serve streamable HTTP on `ADDR`; a bare port is on loopback")
+	opts.flags, opts.mayLackAgents = cmd.Flags(), true
+	opts.text(&opts.address, addressFlag, addressUsage)
 	opts.flags.Func("dialect", "teach and run only this `DIALECT`, standard or claude-code; by default a script's header decides", func(name string) error {
 		if opts.dialect = engine.Dialect(slices.Index(dialectNames, name)); opts.dialect < 0 {
 			return fmt.Errorf("want %s", strings.Join(dialectNames, " or "))
@@ -41,33 +53,34 @@ or with --http to the tenants in the configuration file. Limits apply to each ru
 	})
 	opts.addLoopFlags()
 	opts.addHostFlags(a.ext.Source)
-	cmd.RunE = func(*cobra.Command, []string) error { return a.serveMCP(opts) }
-	return cmd
+	return opts
 }
 
-func (a *app) serveMCP(opts *mcpOptions) error {
-	if opts.address == "" {
-		opts.personally("")
-	}
-	opts.mayLackAgents = true
+func (a *app) openServingHost(opts *mcpOptions) (*host, error) {
 	h, err := a.openHost(&opts.loopOptions, (*settings).sharedEngine)
+	if err == nil && h.rehearsal != nil {
+		a.console.Printf("%s", dryRunNotice)
+	}
+	return h, err
+}
+
+func serverOptions() mcpserver.Options {
+	return mcpserver.Options{Version: buildVersion(), Nested: nested() || !isPerson()}
+}
+
+func (a *app) serveStdio(opts *mcpOptions) error {
+	opts.personally("")
+	h, err := a.openServingHost(opts)
 	if err != nil {
 		return err
 	}
 	defer h.close()
-	if h.rehearsal != nil {
-		a.console.Printf("%s", dryRunNotice)
-	}
-	server := mcpserver.Options{Version: buildVersion(), Nested: nested() || !isPerson()}
-	if opts.address != "" {
-		return a.serveHTTP(h, opts, server)
-	}
 	a.describeFunctions(h.functions, h.dir, everyServer)
 	tools := a.tools(h, opts, engine.Parent{ID: mcpClient, Dir: h.dir})
 	if err := tools.Validate(); err != nil {
 		return err
 	}
-	if err := mcpserver.ServeStdio(a.ctx, tools, a.stdin, a.stdout, server); err != nil && a.ctx.Err() == nil {
+	if err := mcpserver.ServeStdio(a.ctx, tools, a.stdin, a.stdout, serverOptions()); err != nil && a.ctx.Err() == nil {
 		return failure{err}
 	}
 	return nil

@@ -30,8 +30,12 @@ type options struct {
 
 	limits config.Limits
 
-	configPath, stateDir   string
-	noJournal              bool
+	configPath, stateDir string
+	noJournal            bool
+	// needsStore is set for a command that cannot go on without one.
+	needsStore bool
+	// scratchDir, if set, has the store of a dry run, in place of any other.
+	scratchDir             string
 	resume, events, tenant string
 	allowFailures, detach  bool
 	// restored are the flags that a resumed run had, and that were not given again.
@@ -61,7 +65,7 @@ func (o *options) addProviderFlags() {
 	f.BoolVar(&o.allowWeb, "allow-web", false, "let them search and fetch the web (claude and codex)")
 }
 
-func (o *options) keepsNoContent() bool { return o.dryRun || o.noJournal }
+func (o *options) keepsNoContent() bool { return o.dryRun && o.scratchDir == "" || o.noJournal }
 
 // personally says that the agents work for this machine's user, on the workflow
 // in the given file, if any.

@@ -41,7 +41,7 @@ func (a *app) perform(h *host, opts *loopOptions, inputs []string, req runs.Requ
 	}
 	var notes []string
 	if h.rehearsal != nil {
-		req.Functions = h.functions.Functions() // for the rehearsals that have engines of their own
+		req.Functions = h.functions.Functions(req.Parent.Tenant) // for the rehearsals that have engines of their own
 		notes = supplyArgs(a.ctx, &req.Request)
 	}
 	unwatched := req.Request

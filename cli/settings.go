@@ -24,7 +24,10 @@ func (a *app) loadSettings(opts *options) (*settings, error) {
 		return nil, fmt.Errorf("configuration: %w", err)
 	}
 	s := &settings{file: file, limits: opts.limits.Or(file.Limits)}
-	if dir := cmp.Or(opts.stateDir, file.StateDir, config.DefaultStateDir()); dir != "" {
+	if opts.scratchDir != "" {
+		file.Store.URLEnv = ""
+	}
+	if dir := cmp.Or(opts.scratchDir, opts.stateDir, file.StateDir, config.DefaultStateDir()); dir != "" {
 		s.stateDir, err = filepath.Abs(dir)
 	}
 	if (opts.stateDir != "" || opts.configPath != "") && (s.stateDir != config.DefaultStateDir() || file.StateDir != "") {

@@ -33,6 +33,7 @@ type File struct {
 	StateDir        string              `toml:"state_dir"`
 	DefaultProvider string              `toml:"default_provider"`
 	Limits          Limits              `toml:"limits"`
+	Store           Store               `toml:"store"`
 	Journal         Journal             `toml:"journal"`
 	Audit           Audit               `toml:"audit"`
 	Ralph           Ralph               `toml:"ralph"`
@@ -45,6 +46,12 @@ type File struct {
 	TenantQuota Quota             `toml:"tenant_quota"`
 	HTTP        HTTP              `toml:"http"`
 	Tenants     map[string]Tenant `toml:"tenants"`
+}
+
+// Store says where runs are kept, if that is not in the state folder.
+type Store struct {
+	URLEnv string   `toml:"url_env"`
+	Lease  Duration `toml:"lease"`
 }
 
 // Journal says how long answers are kept for resuming.
@@ -111,7 +118,9 @@ func parse(text []byte, path string) (*File, error) {
 		settleAll("tools", f.Tools, base, (*Tool).settle),
 		settleAll("mcp_servers", f.MCPServers, base, (*MCPServer).settle),
 		settleAll("tenants", f.Tenants, base, (*Tenant).settle),
-		checkVariable("http.metrics_token_env", f.HTTP.MetricsTokenEnv))
+		f.checkOwners(),
+		f.HTTP.settle(base),
+		checkVariable("store.url_env", f.Store.URLEnv))
 }
 
 // settleAll checks and completes each entry of a table.

@@ -23,6 +23,7 @@ type Tool struct {
 	Idempotent  bool     `toml:"idempotent"`
 	Approval    bool     `toml:"approval"`
 	Timeout     Duration `toml:"timeout"`
+	Tenants     Owners   `toml:"tenants"`
 
 	Program Program         `toml:"-"`
 	Schema  json.RawMessage `toml:"-"`
@@ -39,8 +40,33 @@ type MCPServer struct {
 	Tools    []string `toml:"tools"`
 	Approval []string `toml:"approval"`
 	Timeout  Duration `toml:"timeout"`
+	Tenants  Owners   `toml:"tenants"`
 
 	Program Program `toml:"-"`
+}
+
+// Owners are the tenants that have a function. If they are left out, everyone has it.
+type Owners []string
+
+// Include reports whether a tenant, or with "" the machine's user, is one of them.
+func (o Owners) Include(tenant string) bool { return o == nil || slices.Contains(o, tenant) }
+
+// checkOwners refuses a misspelt name, which would quietly take a function from its tenant.
+func (f *File) checkOwners() (err error) {
+	check := func(table, name string, owners Owners) {
+		for _, owner := range owners {
+			if _, known := f.Tenants[owner]; !known {
+				err = errors.Join(err, fmt.Errorf("%s.%s: tenants names one that the file does not have", table, name))
+			}
+		}
+	}
+	for name, t := range f.Tools {
+		check("tools", name, t.Tenants)
+	}
+	for name, s := range f.MCPServers {
+		check("mcp_servers", name, s.Tenants)
+	}
+	return err
 }
 
 // A Program is a line for the shell, or else a program with its arguments.

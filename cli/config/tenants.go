@@ -3,11 +3,12 @@ package config
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/corral-run/corral/internal/secret"
 )
 
-// HTTP sets up the MCP server's HTTP transport.
+// HTTP sets up the server for tenants.
 type HTTP struct {
 	AllowedOrigins  []string `toml:"allowed_origins"`
 	MetricsTokenEnv string   `toml:"metrics_token_env"`
@@ -16,6 +17,17 @@ type HTTP struct {
 	SessionTimeout  Duration `toml:"session_timeout"`
 	IOTimeout       Duration `toml:"io_timeout"`
 	DrainTimeout    Duration `toml:"drain_timeout"`
+	MaxRate         Count    `toml:"max_rate"`
+	MaxStreams      Count    `toml:"max_streams"`
+	TLSCert         string   `toml:"tls_cert"`
+	TLSKey          string   `toml:"tls_key"`
+}
+
+func (h *HTTP) settle(base string) error {
+	if h.TLSCert, h.TLSKey = resolve(base, h.TLSCert), resolve(base, h.TLSKey); (h.TLSCert == "") != (h.TLSKey == "") {
+		return errors.New("http: give both tls_cert and tls_key, or neither")
+	}
+	return checkVariable("http.metrics_token_env", h.MetricsTokenEnv)
 }
 
 // MetricsToken returns the operator's bearer token, or "" if there is to be none.
@@ -23,11 +35,12 @@ func (h HTTP) MetricsToken() (string, error) { return secretIn(h.MetricsTokenEnv
 
 // Tenant is one party that the HTTP server keeps apart from the others.
 type Tenant struct {
-	Token    string `toml:"token"`
-	TokenEnv string `toml:"token_env"`
-	Dir      string `toml:"dir"`
-	Limits   Limits `toml:"limits"`
-	Quota    Quota  `toml:"quota"`
+	Token       string `toml:"token"`
+	TokenEnv    string `toml:"token_env"`
+	MCPTokenEnv string `toml:"mcp_token_env"`
+	Dir         string `toml:"dir"`
+	Limits      Limits `toml:"limits"`
+	Quota       Quota  `toml:"quota"`
 }
 
 // BearerToken returns the tenant's token, from the file or from the variable that it names.
@@ -38,18 +51,16 @@ func (t Tenant) BearerToken() (string, error) {
 	return secretIn(t.TokenEnv)
 }
 
+// MCPToken returns the tenant's token for MCP alone, or "" if it has none.
+func (t Tenant) MCPToken() (string, error) { return secretIn(t.MCPTokenEnv) }
+
 // TokenVariables lists the variables that the file says hold bearer tokens.
 func (f *File) TokenVariables() []string {
-	var names []string
-	if f.HTTP.MetricsTokenEnv != "" {
-		names = append(names, f.HTTP.MetricsTokenEnv)
-	}
+	names := []string{f.HTTP.MetricsTokenEnv}
 	for _, t := range f.Tenants {
-		if t.TokenEnv != "" {
-			names = append(names, t.TokenEnv)
-		}
+		names = append(names, t.TokenEnv, t.MCPTokenEnv)
 	}
-	return names
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
 
 func (t *Tenant) settle(_, base string) error {
@@ -59,7 +70,7 @@ func (t *Tenant) settle(_, base string) error {
 	if t.Dir = resolve(base, t.Dir); t.Dir == "" {
 		return errors.New("give dir, the folder that its agents work in")
 	}
-	return checkVariable("token_env", t.TokenEnv)
+	return errors.Join(checkVariable("token_env", t.TokenEnv), checkVariable("mcp_token_env", t.MCPTokenEnv))
 }
 
 func secretIn(variable string) (string, error) {

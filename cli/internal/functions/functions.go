@@ -17,12 +17,13 @@ import (
 // that is described or called, and must be closed.
 type Set struct {
 	commands []engine.Function
+	tools    map[string]config.Tool
 	servers  []*server
 }
 
 // New returns the file's functions. A command's output may be up to maxOutput bytes.
 func New(file *config.File, maxOutput int) *Set {
-	s, keys := &Set{}, secret.NewKeys("", file.KeyVariables()...)
+	s, keys := &Set{tools: file.Tools}, secret.NewKeys("", file.KeyVariables()...)
 	for _, name := range slices.Sorted(maps.Keys(file.Tools)) {
 		s.commands = append(s.commands, command{file.Tools[name], maxOutput, keys}.function(name))
 	}
@@ -47,15 +48,17 @@ func (s *Set) Describe(ctx context.Context, dir string, wanted func(server strin
 	return slices.DeleteFunc(problems, func(err error) bool { return err == nil })
 }
 
-// Functions returns them all, as far as they have been described.
-func (s *Set) Functions() []engine.Function {
-	all := slices.Clone(s.commands)
+// Functions returns those of a tenant, as far as they have been described.
+func (s *Set) Functions(tenant string) []engine.Function {
+	own := slices.DeleteFunc(slices.Clone(s.commands), func(f engine.Function) bool { return !s.tools[f.Name].Tenants.Include(tenant) })
 	for _, server := range s.servers {
-		for _, name := range server.Tools {
-			all = append(all, server.function(name))
+		if server.Tenants.Include(tenant) {
+			for _, name := range server.Tools {
+				own = append(own, server.function(name))
+			}
 		}
 	}
-	return all
+	return own
 }
 
 // Close ends the servers that were started.

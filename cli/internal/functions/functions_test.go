@@ -71,7 +71,7 @@ func setOf(t *testing.T, text string) *Set {
 
 // run returns a script's value. In it, failure(call) gives the message of a call's error.
 func run(t *testing.T, s *Set, dir, script string) string {
-	eng, err := engine.New(engine.Config{Functions: s.Functions()})
+	eng, err := engine.New(engine.Config{Functions: s.Functions("")})
 	require.NoError(t, err)
 	r, err := eng.Start(t.Context(), engine.Request{
 		Meta: engine.Meta{Name: "n", Description: "d"}, Parent: engine.Parent{ID: "test", Dir: dir},
@@ -123,7 +123,7 @@ func TestServersOfferOnlyWhatIsListed(t *testing.T) {
 	for _, described := range []bool{false, true} {
 		s, dir := setOf(t, stdioServer), t.TempDir()
 		require.Empty(t, s.Describe(t.Context(), dir, func(string) bool { return described }))
-		sum := s.Functions()[0]
+		sum := s.Functions("")[0]
 		assert.Equal(t, []bool{described, described}, []bool{sum.ReadOnly, sum.Description == "Adds"})
 		assert.Equal(t, `[{"a":3},"tools.t.fail: no such issue","undefined",true,true]`, run(t, s, dir, `const sum = tools.t['math.get-sum']
 			return [await sum({a: 1, b: 2}), await failure(tools.t.fail()), typeof tools.t.unlisted,
