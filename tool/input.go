@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/internal/jsontext"
 	"github.com/corral-run/corral/internal/wtf8"
 )
 
@@ -42,14 +43,8 @@ func readInput(data json.RawMessage) (*input, error) {
 	return in, nil
 }
 
-// validJSON prefers gjson, which is several times quicker, but recurses without
-// a limit and so is given only text that cannot be deep.
-func validJSON(data []byte) bool {
-	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) <= 10_000 {
-		return gjson.ValidBytes(data)
-	}
-	return json.Valid(data)
-}
+// validJSON allows the depth that encoding/json does.
+func validJSON(data []byte) bool { return jsontext.Valid(data, 10_000) }
 
 func (in *input) has(name string) bool { return in.fields[name].Type != gjson.Null }
 

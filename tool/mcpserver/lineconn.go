@@ -4,11 +4,9 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -158,7 +156,7 @@ func readLine(r *bufio.Reader, limit int64) (line []byte, tooLong bool, err erro
 
 // deliver reports whether c is still open.
 func (c *lineConn) deliver(line []byte) bool {
-	line, extra := liftArguments(line)
+	line, arguments := liftArguments(line)
 	msg, err := jsonrpc.DecodeMessage(line)
 	if err != nil {
 		c.reject(line, jsonrpc.CodeParseError, fmt.Sprintf("the line is not one JSON-RPC message: %.200s", err))
@@ -166,7 +164,7 @@ func (c *lineConn) deliver(line []byte) bool {
 	}
 	if req, ok := msg.(*jsonrpc.Request); ok && req.IsCall() {
 		c.owed.Add(1)
-		req.Extra = extra
+		req.Extra = &mcp.RequestExtra{TokenInfo: &auth.TokenInfo{Extra: map[string]any{argumentsKey: arguments}}}
 	}
 	select {
 	case c.incoming <- msg:
@@ -174,35 +172,6 @@ func (c *lineConn) deliver(line []byte) bool {
 	case <-c.closed:
 		return false
 	}
-}
-
-const argumentsKey = "arguments"
-
-// liftArguments takes the arguments out of a large tool call. The SDK would parse
-// them three times, only to hand them to a tool that checks them itself. They
-// travel in a token's details, which is all that it passes on untouched.
-func liftArguments(line []byte) (rest []byte, extra *mcp.RequestExtra) {
-	const large = 16 << 10
-	if len(line) < large || gjson.GetBytes(line, "method").Str != "tools/call" {
-		return line, nil
-	}
-	found := gjson.GetBytes(line, "params.arguments")
-	if !found.IsObject() {
-		return line, nil
-	}
-	start, end := found.Index, found.Index+len(found.Raw)
-	details := map[string]any{argumentsKey: json.RawMessage(line[start:end])}
-	return slices.Concat(line[:start], []byte("{}"), line[end:]), &mcp.RequestExtra{TokenInfo: &auth.TokenInfo{Extra: details}}
-}
-
-// argumentsOf returns a call's arguments, whether or not they were lifted.
-func argumentsOf(req *mcp.CallToolRequest) json.RawMessage {
-	if req.Extra != nil && req.Extra.TokenInfo != nil {
-		if lifted, ok := req.Extra.TokenInfo.Extra[argumentsKey].(json.RawMessage); ok {
-			return lifted
-		}
-	}
-	return req.Params.Arguments
 }
 
 // reject answers a bad line, under its id if that can be made out.

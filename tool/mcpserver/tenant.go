@@ -50,7 +50,7 @@ func newTenant(tools tool.Config, cfg HTTPConfig) (*tenant, error) {
 	s.onResult, s.carrierOf = counters.countCall, httpCarrierOf
 	handler := func(opts mcp.StreamableHTTPOptions) http.Handler {
 		opts.MaxRequestBodyBytes = s.opts.MaxMessageBytes
-		return withCarrier(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp }, &opts))
+		return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp }, &opts)
 	}
 	t.withSessions = handler(mcp.StreamableHTTPOptions{SessionTimeout: cfg.SessionTimeout})
 	t.sessionless = handler(mcp.StreamableHTTPOptions{Stateless: true})
@@ -73,7 +73,7 @@ func (t *tenant) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	body := &meteredBody{r: http.MaxBytesReader(w, r.Body, t.opts.MaxMessageBytes), held: &t.bodyBytes, limit: 4 * t.opts.MaxMessageBytes}
 	defer body.release()
-	data, ok := body.load(w, r)
+	data, ok := body.load(w)
 	if !ok {
 		return
 	}
@@ -84,7 +84,11 @@ func (t *tenant) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
+	carry(w, r, data, t.route)
+}
 
+// route hands a request to the SDK, with a session or without.
+func (t *tenant) route(w http.ResponseWriter, r *http.Request) {
 	sessionID := r.Header.Get(sessionHeader)
 	switch {
 	case r.Header.Get(versionHeader) >= firstSessionless:
@@ -139,8 +143,8 @@ func (b *meteredBody) Read(p []byte) (int, error) {
 
 func (b *meteredBody) release() { b.held.Add(-b.read) }
 
-// load reads the body into r, or answers with the reason that it cannot.
-func (b *meteredBody) load(w http.ResponseWriter, r *http.Request) (data []byte, ok bool) {
+// load reads the body, or answers with the reason that it cannot.
+func (b *meteredBody) load(w http.ResponseWriter) (data []byte, ok bool) {
 	data, err := io.ReadAll(b)
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		http.Error(w, fmt.Sprintf("the message is over the limit of %d bytes", tooLarge.Limit), http.StatusRequestEntityTooLarge)
@@ -149,22 +153,21 @@ func (b *meteredBody) load(w http.ResponseWriter, r *http.Request) (data []byte,
 	} else if err != nil {
 		http.Error(w, "the message did not arrive whole and in time", http.StatusBadRequest)
 	}
-	r.Body = io.NopCloser(bytes.NewReader(data))
 	return data, err == nil
 }
 
 const carrierKey = "carrier"
 
-// withCarrier gives the calls of each HTTP request a carrier. The SDK hides the
-// request from handlers, and passes on only a token's details.
-func withCarrier(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		c := &carrier{ctx: r.Context()}
-		defer c.close()
-		auth.RequireBearerToken(func(context.Context, string, *http.Request) (*auth.TokenInfo, error) {
-			return &auth.TokenInfo{Extra: map[string]any{carrierKey: c}}, nil
-		}, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})(next).ServeHTTP(parcelWriter{w, &c.outbox}, r)
-	})
+// carry serves a request whose body has been read, and gives its calls a carrier.
+// The SDK hides the request from handlers, and passes on only a token's details.
+func carry(w http.ResponseWriter, r *http.Request, body []byte, next http.HandlerFunc) {
+	c := &carrier{ctx: r.Context()}
+	defer c.close()
+	body, arguments := liftIfSound(body)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	auth.RequireBearerToken(func(context.Context, string, *http.Request) (*auth.TokenInfo, error) {
+		return &auth.TokenInfo{Extra: map[string]any{carrierKey: c, argumentsKey: arguments}}, nil
+	}, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})(next).ServeHTTP(parcelWriter{w, &c.outbox}, r)
 }
 
 func httpCarrierOf(req *mcp.CallToolRequest) *carrier {
