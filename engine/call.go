@@ -88,7 +88,7 @@ func (r *Run) admit(c *call, textBytes int) error {
 	}
 	r.admitted.add(c, 1)
 	r.unanswered.add(c, 1)
-	if c.seq = r.admitted.all; r.engine.observer != nil {
+	if c.seq = r.admitted.all; r.watcher != nil {
 		r.observeAdmission(c)
 	}
 	if r.log != nil {
@@ -141,7 +141,7 @@ func (r *Run) conclude(c *call, a answer) {
 	}
 	c.answer = a
 	c.charged += size
-	if r.announce(c); r.engine.observer != nil {
+	if r.announce(c); r.watcher != nil {
 		r.observeEnd(c, &c.answer)
 	}
 	if a.fault != nil && errors.Is(a.fault.Cause, ErrProviderUnusable) {

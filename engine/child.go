@@ -53,7 +53,7 @@ func (r *Run) mayStartAgent() bool {
 // returns nil if the run ended while the observer was being told of that.
 func (r *Run) contextFor(c *call, timeout time.Duration) *worktime.Context {
 	parent := r.ctx
-	if r.engine.observer != nil {
+	if r.watcher != nil {
 		if parent = r.observeStart(c); parent.Err() != nil {
 			return nil
 		}

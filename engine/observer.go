@@ -59,13 +59,10 @@ type watcher struct {
 	open map[*call]context.Context // the calls that have yet to end
 }
 
-// watcherKey finds a run's watcher in its context.
-type watcherKey struct{}
-
 // watch tells the observer of a run that is about to start, and later of its end.
 func (r *Run) watch() {
-	w := r.watcher()
-	w.run, w.ctx, w.open = r, r.ctx, map[*call]context.Context{}
+	w := &watcher{run: r, ctx: r.ctx, open: map[*call]context.Context{}}
+	r.watcher = w
 	w.sightings.run, w.sightings.send = r, func(batch []func()) {
 		for len(batch) > 0 {
 			shift(&batch)()
@@ -78,12 +75,6 @@ func (r *Run) watch() {
 		at := time.Now()
 		w.sightings.put(func() { w.end(at) })
 	})
-}
-
-// watcher returns the run's watcher. The engine must have an observer.
-func (r *Run) watcher() *watcher {
-	w, _ := r.ctx.Value(watcherKey{}).(*watcher)
-	return w
 }
 
 // tell calls the observer. It returns ctx itself if that panics or returns nil.
@@ -196,7 +187,7 @@ func (r *Run) observeAdmission(c *call) {
 	case *workflowCall:
 		value = work.args
 	}
-	w := r.watcher()
+	w := r.watcher
 	w.queue(c, w.observation(c, c.event(EntryCall)), text, value)
 }
 
@@ -204,7 +195,7 @@ func (r *Run) observeAdmission(c *call) {
 //
 //go:noinline
 func (r *Run) observeStart(c *call) context.Context {
-	w, observed := r.watcher(), make(chan context.Context, 1)
+	w, observed := r.watcher, make(chan context.Context, 1)
 	o := w.observation(c, c.event(EntryCallStart))
 	w.sightings.put(func() { observed <- w.show(c, o) })
 	select {
@@ -217,7 +208,7 @@ func (r *Run) observeStart(c *call) context.Context {
 
 //go:noinline
 func (r *Run) observeEnd(c *call, a *answer) {
-	if w := r.watcher(); a == nil {
+	if w := r.watcher; a == nil {
 		w.queue(c, w.endOf(c, nil), "", nil)
 	} else {
 		w.queue(c, w.endOf(c, a), a.Text, a.Value)

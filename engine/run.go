@@ -27,8 +27,9 @@ type Run struct {
 	workflows      Resolver
 	beforeAgent    func(context.Context) // or nil
 	throwsFailures bool
-	asks           bool // the script has ask()
-	log            Log  // or nil
+	asks           bool     // the script has ask()
+	log            Log      // or nil
+	watcher        *watcher // nil unless the engine has an observer
 	account        *fair.Account
 	life
 

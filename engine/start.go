@@ -84,9 +84,6 @@ func (e *Engine) open(ctx context.Context, req *Request, cached bool) (*Run, err
 	if err != nil {
 		return nil, err
 	}
-	if e.observer != nil {
-		ctx = context.WithValue(ctx, watcherKey{}, &watcher{})
-	}
 	r := newRun(ctx, e, req, rules, limits)
 	r.functions.offered = offered
 	if err := e.admit(r); err != nil {

@@ -51,7 +51,7 @@ func (g *guest) ClearTimer(seq int) {
 	if c.concluded { // only the owner concludes a timer, and it will drop this one's answer
 		return
 	}
-	if r.refund(c.charged); r.engine.observer != nil {
+	if r.refund(c.charged); r.watcher != nil {
 		r.observeEnd(&c.call, nil)
 	}
 	if i := slices.Index(r.timers.running, c); i >= 0 {
