@@ -19,26 +19,48 @@ import (
 // An attempt is one workflow of a child, as the host sees it.
 type attempt struct {
 	child *child
-	id    string
+	id    string // the workflow that receives its reports
+	// agentID is the workflow with the activity. It is another only if an agent is taken over.
+	agentID string
 	// giveUp ends the wait for the workflow, with the attempt's error.
 	giveUp context.CancelCauseFunc
 
-	mu    sync.Mutex
-	seen  progress
-	spent map[string]engine.Usage // by model
-	steps int
-	over  bool
+	mu           sync.Mutex
+	seen         progress
+	spent        map[string]engine.Usage // by model
+	steps, notes int
+	kept         bool // the run's log has its handle
+	heard        bool // its worker has reported to this host
+	over         bool
 }
 
-// attempt offers the call to the fleet once. The outcome's progress is what the
-// host has accepted, so it has no claim if no worker was allowed to start.
-func (c *child) attempt() (outcome, error) {
-	p := c.provider
-	ctx, giveUp := context.WithCancelCause(p.life)
-	defer giveUp(nil)
+func (c *child) newAttempt() *attempt {
 	// Hosts choose their own run ids, so only the random part is unique.
 	id := fmt.Sprintf("corral-%.64s-%d-%s", strings.ToValidUTF8(c.req.RunID, "_"), c.req.Seq, rand.Text())
-	a := &attempt{child: c, id: id, giveUp: giveUp, spent: map[string]engine.Usage{}}
+	return &attempt{child: c, id: id, agentID: id, spent: map[string]engine.Usage{}}
+}
+
+// firstAttempt takes over the agent that the call had before its run was interrupted, if any.
+func (c *child) firstAttempt() *attempt {
+	a := c.newAttempt()
+	if h, ok := readHandle(c.recovery.Handle); ok {
+		a.agentID, a.kept, a.seen = string(h.Workflow), true, progress{Claim: h.Claim, Worker: h.Worker, ReadOnly: h.ReadOnly}
+		for _, u := range c.recovery.Spent {
+			a.spent[u.Model] = u
+		}
+	}
+	return a
+}
+
+func (a *attempt) takesOver() bool { return a.agentID != a.id }
+
+// run offers the call to the fleet once. The outcome's progress is what the
+// host has accepted, so it has no claim if no worker was allowed to start.
+func (a *attempt) run() (outcome, error) {
+	p := a.child.provider
+	ctx, giveUp := context.WithCancelCause(p.life)
+	defer giveUp(nil)
+	a.giveUp = giveUp
 	defer p.track(a)()
 
 	out, err := a.read(a.await(ctx))
@@ -46,7 +68,7 @@ func (c *child) attempt() (outcome, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.over = true
-	if out.Progress.Claim == a.seen.Claim {
+	if out.Progress.Claim == a.seen.Claim && !a.leaving() {
 		a.account(out.Progress)
 	}
 	if out.Fault == nil {
@@ -57,12 +79,21 @@ func (c *child) attempt() (outcome, error) {
 
 // await runs the workflow to its end, and passes the child's cancellation on.
 func (a *attempt) await(ctx context.Context) (converter.RawValue, error) {
+	p := a.child.provider
+	defer func() {
+		if a.takesOver() && !a.child.interrupted() { // it has no host to close it
+			terminate(ctx, p.client, a.agentID, "another host has taken its agent over")
+		}
+	}()
 	run, err := a.launch(ctx)
 	if err != nil {
 		return converter.RawValue{}, err
 	}
 	defer context.AfterFunc(a.child.ctx, func() { a.recall(ctx) })()
-	return a.child.provider.collect(ctx, run)
+	if a.takesOver() {
+		return a.takeOver(ctx, run)
+	}
+	return p.collect(ctx, run)
 }
 
 func (a *attempt) launch(ctx context.Context) (client.WorkflowRun, error) {
@@ -80,23 +111,35 @@ func (a *attempt) launch(ctx context.Context) (client.WorkflowRun, error) {
 	if deadline, ok := c.ctx.Deadline(); ok {
 		timeout = min(max(time.Until(deadline), 0), timeout) + p.cfg.Lease
 	}
+	if a.takesOver() {
+		return p.launch(ctx, wanted, a.id, takeOverAgent, encode(request{}), timeout)
+	}
 	return p.launch(ctx, wanted, a.id, runAgent, c.payload, timeout)
 }
 
-// recall cancels the workflow. It leaves a claimed child one lease in which to
-// stop, so that its last usage and notes come back.
+// recall cancels the workflow, unless the run's next attempt can take it over. It
+// leaves a claimed child one lease in which to stop, so that its last usage and notes come back.
 func (a *attempt) recall(ctx context.Context) {
 	p := a.child.provider
 	defer a.giveUp(context.Cause(a.child.ctx))
-	if !a.claimed() {
+	a.mu.Lock()
+	leaving := a.leaving()
+	a.mu.Unlock()
+	if leaving {
+		a.giveUp(errLeft)
+	}
+	if leaving || !a.claimed() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, p.cfg.Lease)
 	defer cancel()
-	if p.client.CancelWorkflow(ctx, a.id, "") == nil {
+	if p.client.CancelWorkflow(ctx, a.agentID, "") == nil {
 		<-ctx.Done()
 	}
 }
+
+// leaving reports whether the agent is to go on without this host. The caller holds the lock.
+func (a *attempt) leaving() bool { return a.kept && a.child.interrupted() }
 
 // read makes an outcome of how the workflow ended.
 func (a *attempt) read(reply converter.RawValue, err error) (outcome, error) {
@@ -108,6 +151,8 @@ func (a *attempt) read(reply converter.RawValue, err error) (outcome, error) {
 			return outcome{}, unusable("%w", err)
 		}
 		return out, nil
+	case errors.Is(err, errVanished):
+		return outcome{Interrupted: "died, was cut off, or had its workflow terminated"}, nil
 	case !hasClosed(err):
 		return outcome{}, err
 	case sdk.IsCanceledError(err):
@@ -135,20 +180,38 @@ func (p *Provider) hear(workflowID string, payload converter.RawValue) (converte
 	p.mu.Lock()
 	a := p.attempts[workflowID]
 	p.mu.Unlock()
-	return encode(verdict{GoOn: a != nil && a.accept(report)}), nil
+	if a == nil {
+		return encode(verdict{Away: true}), nil
+	}
+	return encode(a.accept(report)), nil
 }
 
-func (a *attempt) accept(report progress) bool {
+func (a *attempt) accept(report progress) verdict {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.seen.Claim == "" && a.child.ctx.Err() == nil {
+	c := a.child
+	if a.seen.Claim == "" && c.ctx.Err() == nil {
 		a.seen = progress{Claim: report.Claim, Worker: report.Worker, ReadOnly: report.ReadOnly}
+		if keep := c.recovery.Keep; keep != nil {
+			a.kept = keep(handle{text(a.id), report.Claim, report.Worker, report.ReadOnly}.String()) == nil
+		}
 	}
-	if a.over || report.Claim != a.seen.Claim {
-		return false
+	mine := report.Claim == a.seen.Claim
+	if mine && !a.over && !a.leaving() {
+		a.heard = true
+		a.account(report)
 	}
-	a.account(report)
-	return a.child.ctx.Err() == nil // after the usage, which may have spent the budget
+	// Only now, as the usage may have spent the budget.
+	stopped := c.ctx.Err() != nil
+	switch {
+	case mine && a.leaving():
+		return verdict{Away: true}
+	case !mine || a.over || stopped:
+		return verdict{}
+	case a.kept:
+		return verdict{GoOn: true, HostWait: c.provider.cfg.HostWait, Budgeted: c.recovery.Budgeted}
+	}
+	return verdict{GoOn: true}
 }
 
 // account passes on what is new in a report. The caller holds the lock.
@@ -172,10 +235,8 @@ func (a *attempt) account(report progress) {
 		// The worker does its own waiting. This holds back the run's other calls meanwhile.
 		a.child.provider.spawn(func() { _ = req.WaitOut(a.child.ctx, met) })
 	}
-	for len(seen.Notes) < min(len(report.Notes), maxNotes) {
-		note := report.Notes[len(seen.Notes)]
-		seen.Notes = append(seen.Notes, note)
-		req.Note(on(seen.Worker, string(note))) // what was left behind is on that machine
+	for a.notes = max(a.notes, report.NotesHeard); a.notes < min(len(report.Notes), maxNotes); a.notes++ {
+		req.Note(on(seen.Worker, string(report.Notes[a.notes]))) // what was left behind is on that machine
 	}
 }
 

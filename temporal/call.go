@@ -42,9 +42,12 @@ func (p *Provider) launch(ctx, wanted context.Context, id, name string, payload 
 	return run, nil
 }
 
-// collect waits for a workflow's result. It leaves none open.
+// collect waits for a workflow's result. It leaves none open, unless it is told to.
 func (p *Provider) collect(ctx context.Context, run client.WorkflowRun) (reply converter.RawValue, err error) {
 	err = persevere(ctx, func() error { return get(ctx, run, &reply) })
+	if err != nil && errors.Is(context.Cause(ctx), errLeft) {
+		return reply, errLeft
+	}
 	if err != nil && !hasClosed(err) {
 		err = p.withdraw(ctx, run.GetID(), err)
 	}

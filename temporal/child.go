@@ -2,6 +2,7 @@ package temporal
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -24,6 +25,9 @@ type child struct {
 	cancel   context.CancelFunc
 	req      engine.AgentRequest
 	payload  converter.RawValue
+	recovery engine.Recovery // the zero one if the run cannot be recovered
+	// interrupted reports whether the run has stopped in order to go on elsewhere, or later.
+	interrupted func() bool
 
 	markStarted   func()
 	started, done chan struct{}
@@ -31,9 +35,10 @@ type child struct {
 	err           error
 }
 
-func newChild(ctx context.Context, p *Provider, req engine.AgentRequest, payload converter.RawValue) *child {
-	c := &child{provider: p, req: req, payload: payload, started: make(chan struct{}), done: make(chan struct{})}
+func newChild(ctx context.Context, p *Provider, req engine.AgentRequest, rec engine.Recovery, payload converter.RawValue) *child {
+	c := &child{provider: p, req: req, recovery: rec, payload: payload, started: make(chan struct{}), done: make(chan struct{})}
 	c.ctx, c.cancel = context.WithCancel(ctx)
+	c.interrupted = func() bool { return errors.Is(context.Cause(ctx), engine.ErrInterrupted) }
 	c.markStarted = sync.OnceFunc(func() { close(c.started) })
 	return c
 }
@@ -48,12 +53,16 @@ func (c *child) run() {
 
 // persist makes attempts until one has an outcome, or another is not allowed.
 func (c *child) persist() (engine.AgentResult, error) {
-	for claimed, missed := 0, 0; c.ctx.Err() == nil; {
-		out, err := c.attempt()
+	// The first is made even if the child has been stopped, as it may have an agent to stop.
+	for a, claimed, missed := c.firstAttempt(), 0, 0; a.takesOver() || c.ctx.Err() == nil; a = c.newAttempt() {
+		out, err := a.run()
 		last := out.Progress
 		switch {
 		case err != nil:
 			return engine.AgentResult{}, err
+		case a.takesOver() && !a.heard && out.cutShort():
+			// It was in flight at a crash and came to nothing, so it runs again, as a local agent would.
+			c.req.Report(engine.Step{Kind: engine.StepRetry, Text: "the agent was stopped while its host was away, so it starts again"})
 		case out.Fault != nil:
 			return engine.AgentResult{}, out.Fault.from(last.Worker)
 		case out.Limit != nil:

@@ -1,6 +1,7 @@
 package temporal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -10,6 +11,9 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	commonpb "go.temporal.io/api/common/v1"
+	enumspb "go.temporal.io/api/enums/v1"
+	historypb "go.temporal.io/api/history/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/activity"
@@ -23,12 +27,13 @@ import (
 )
 
 // A fakeServer joins real providers to real workers in memory, so that tests can
-// run under fake time. It does the work of the server and of the two workflows.
+// run under fake time. It does the work of the server and of the workflows.
 type fakeServer struct {
 	t               *testing.T
 	agents, control chan *flow
 	flows           sync.Map // by id
 	down            atomic.Bool
+	actions         atomic.Int64 // heartbeats and queries
 	tasks           sync.WaitGroup
 }
 
@@ -41,6 +46,10 @@ type flow struct {
 	cancelled atomic.Bool
 	heartbeat *time.Timer // set when a worker takes it
 
+	mu      sync.Mutex
+	events  []*historypb.HistoryEvent
+	changed chan struct{} // closed and replaced at each event
+
 	once  sync.Once
 	done  chan struct{}
 	reply converter.RawValue
@@ -52,9 +61,71 @@ func (f *flow) close(reply converter.RawValue, err error) {
 		if f.reply = reply; err != nil {
 			f.err = errors.Join(&sdk.WorkflowExecutionError{}, err)
 		}
+		switch {
+		case err == nil:
+			f.add(enumspb.EVENT_TYPE_ACTIVITY_TASK_COMPLETED, func(e *historypb.HistoryEvent) {
+				e.Attributes = &historypb.HistoryEvent_ActivityTaskCompletedEventAttributes{ActivityTaskCompletedEventAttributes: &historypb.ActivityTaskCompletedEventAttributes{
+					Result: &commonpb.Payloads{Payloads: []*commonpb.Payload{reply.Payload()}},
+				}}
+			})
+		case sdk.IsTerminatedError(err):
+			f.add(enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_TERMINATED, nil)
+		default:
+			f.add(enumspb.EVENT_TYPE_ACTIVITY_TASK_TIMED_OUT, nil)
+		}
 		close(f.done)
 	})
 }
+
+func (f *flow) add(kind enumspb.EventType, fill func(*historypb.HistoryEvent)) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	e := &historypb.HistoryEvent{EventId: int64(len(f.events) + 1), EventType: kind}
+	if fill != nil {
+		fill(e)
+	}
+	f.events = append(f.events, e)
+	close(f.changed)
+	f.changed = make(chan struct{})
+}
+
+// A reader follows a flow's history.
+type reader struct {
+	ctx  context.Context
+	conn *conn
+	id   string
+	read int
+	next *historypb.HistoryEvent
+	err  error
+}
+
+func (r *reader) HasNext() bool {
+	for r.err == nil {
+		f, err := r.conn.find(r.id)
+		if r.err = cmp.Or(err, r.ctx.Err()); r.err != nil {
+			return true
+		}
+		open := f.open()
+		f.mu.Lock()
+		events, changed := f.events[r.read:], f.changed
+		f.mu.Unlock()
+		if len(events) > 0 {
+			r.next, r.read = events[0], r.read+1
+			return true
+		}
+		if !open {
+			break
+		}
+		select {
+		case <-changed:
+		case <-f.done:
+		case <-r.ctx.Done():
+		}
+	}
+	return false
+}
+
+func (r *reader) Next() (*historypb.HistoryEvent, error) { return r.next, r.err }
 
 func (f *flow) fail(err error) { f.close(converter.RawValue{}, err) }
 
@@ -133,7 +204,7 @@ func (c *conn) ExecuteWorkflow(_ context.Context, options client.StartWorkflowOp
 	if err := c.check(); err != nil {
 		return nil, err
 	}
-	f := &flow{id: options.ID, host: c, payload: args[0].(converter.RawValue), done: make(chan struct{})}
+	f := &flow{id: options.ID, host: c, payload: args[0].(converter.RawValue), changed: make(chan struct{}), done: make(chan struct{})}
 	if _, taken := c.server.flows.LoadOrStore(f.id, f); taken {
 		return nil, serviceerror.NewWorkflowExecutionAlreadyStarted("the id is taken", "", "")
 	}
@@ -142,20 +213,52 @@ func (c *conn) ExecuteWorkflow(_ context.Context, options client.StartWorkflowOp
 		queue, timeout = c.server.control, c.provider.cfg.WorkerWait
 	}
 	time.AfterFunc(timeout, func() { f.fail(sdk.NewTimeoutError(0, nil)) })
-	queue <- f
+	if name != takeOverAgent {
+		queue <- f
+	}
 	return f, nil
 }
 
+func (c *conn) find(id string) (*flow, error) {
+	f, ok := c.server.flows.Load(id)
+	if !ok {
+		return nil, cmp.Or[error](c.check(), serviceerror.NewNotFound("no such workflow"))
+	}
+	return f.(*flow), c.check()
+}
+
+func (c *conn) GetWorkflowHistory(ctx context.Context, id, _ string, _ bool, _ enumspb.HistoryEventFilterType) client.HistoryEventIterator {
+	return &reader{ctx: ctx, conn: c, id: id}
+}
+
+func (c *conn) SignalWorkflow(_ context.Context, id, _, name string, _ any) error {
+	f, err := c.find(id)
+	if err == nil && !f.open() {
+		err = serviceerror.NewNotFound("the workflow has closed")
+	}
+	if err == nil {
+		f.add(enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_SIGNALED, func(e *historypb.HistoryEvent) {
+			e.Attributes = &historypb.HistoryEvent_WorkflowExecutionSignaledEventAttributes{
+				WorkflowExecutionSignaledEventAttributes: &historypb.WorkflowExecutionSignaledEventAttributes{SignalName: name},
+			}
+		})
+	}
+	return err
+}
+
 func (c *conn) CancelWorkflow(_ context.Context, id, _ string) error {
-	err := c.check()
-	c.server.flow(id).cancelled.Store(err == nil)
+	f, err := c.find(id)
+	if err == nil {
+		f.cancelled.Store(true)
+		f.add(enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_CANCEL_REQUESTED, nil)
+	}
 	return err
 }
 
 func (c *conn) TerminateWorkflow(_ context.Context, id, _, _ string, _ ...any) error {
-	err := c.check()
+	f, err := c.find(id)
 	if err == nil {
-		c.server.flow(id).fail(&sdk.TerminatedError{})
+		f.fail(&sdk.TerminatedError{})
 	}
 	return err
 }
@@ -164,6 +267,7 @@ func (c *conn) RecordActivityHeartbeat(_ context.Context, token []byte, _ ...any
 	if err := c.check(); err != nil {
 		return err
 	}
+	c.server.actions.Add(1)
 	f := c.server.flow(string(token))
 	f.heartbeat.Reset(f.host.provider.cfg.Lease)
 	switch {
@@ -176,6 +280,7 @@ func (c *conn) RecordActivityHeartbeat(_ context.Context, token []byte, _ ...any
 }
 
 func (c *conn) QueryWorkflow(_ context.Context, id, _, _ string, args ...any) (converter.EncodedValue, error) {
+	c.server.actions.Add(1)
 	host := c.server.flow(id).host
 	if err := errors.Join(c.check(), host.check()); err != nil {
 		return nil, err
@@ -191,14 +296,23 @@ func (c *conn) QueryWorkflow(_ context.Context, id, _, _ string, args ...any) (c
 	return client.NewValue(payloads), err
 }
 
-func (c *conn) WorkflowService() workflowservice.WorkflowServiceClient { return namespaces{} }
+func (c *conn) WorkflowService() workflowservice.WorkflowServiceClient { return service{conn: c} }
 
-// namespaces is a server that does not state its limits.
-type namespaces struct {
+// service is a server that does not state its limits.
+type service struct {
 	workflowservice.WorkflowServiceClient
+	conn *conn
 }
 
-func (namespaces) DescribeNamespace(context.Context, *workflowservice.DescribeNamespaceRequest, ...grpc.CallOption) (*workflowservice.DescribeNamespaceResponse, error) {
+func (s service) SignalWorkflowExecution(_ context.Context, req *workflowservice.SignalWorkflowExecutionRequest, _ ...grpc.CallOption) (*workflowservice.SignalWorkflowExecutionResponse, error) {
+	f, err := s.conn.find(req.GetWorkflowExecution().GetWorkflowId())
+	if err == nil {
+		f.close(converter.NewRawValue(req.GetInput().GetPayloads()[0]), nil)
+	}
+	return nil, err
+}
+
+func (service) DescribeNamespace(context.Context, *workflowservice.DescribeNamespaceRequest, ...grpc.CallOption) (*workflowservice.DescribeNamespaceResponse, error) {
 	return &workflowservice.DescribeNamespaceResponse{}, nil
 }
 
@@ -213,6 +327,7 @@ func (s *fakeServer) tryHost(cfg Config) (testHost, error) {
 	p, err := newProvider(c, cfg)
 	require.NoError(s.t, err)
 	c.provider = p
+	p.namespace.Store(new("default"))
 	s.t.Cleanup(func() { _ = p.Close() })
 	return testHost{p, c}, p.meetFleet(s.t.Context())
 }

@@ -30,6 +30,8 @@ type request struct {
 	Promised promise `json:"promised,omitzero"`
 	// Transcribe asks for the agent's steps.
 	Transcribe bool `json:"transcribe,omitzero"`
+	// Trace has the W3C Trace Context headers of the call's span.
+	Trace map[string]string `json:"trace,omitzero"`
 }
 
 // A choice is the options that choose what answers.
@@ -112,6 +114,8 @@ type progress struct {
 	Models []engine.Usage `json:"models,omitzero"`
 	Usage  engine.Usage   `json:"usage,omitzero"`
 	Notes  []text         `json:"notes,omitzero"`
+	// NotesHeard is how many of the notes a host is known to have heard.
+	NotesHeard int `json:"notesHeard,omitzero"`
 	// Limit is the latest that the worker has waited out by itself.
 	Limit limit `json:"limit,omitzero"`
 	// Transcript has only steps that the host is not known to have heard.
@@ -127,6 +131,20 @@ type limit struct {
 // A verdict is the host's answer to progress.
 type verdict struct {
 	GoOn bool `json:"goOn"`
+	// Away says that this host does not attend to the agent any more, and has not taken the report.
+	Away bool `json:"away,omitzero"`
+	// HostWait is how long the agent may go on with no host. It is zero unless a later one could take it over.
+	HostWait time.Duration `json:"hostWaitNanos,omitzero"`
+	// Budgeted says that, even then, it must wait for a host after each model call.
+	Budgeted bool `json:"budgeted,omitzero"`
+}
+
+// A handle is what a run's log keeps of an agent that a worker has claimed.
+type handle struct {
+	Workflow text `json:"workflow"`
+	Claim    text `json:"claim"`
+	Worker   text `json:"worker"`
+	ReadOnly bool `json:"readOnly,omitzero"`
 }
 
 // An outcome is how an attempt ended: in a fault, an interruption, a usage limit or a result.
@@ -147,6 +165,11 @@ type outcome struct {
 
 func failed(reason engine.Reason, format string, args ...any) outcome {
 	return outcome{Failure: clip(string(reason)), Message: clip(fmt.Sprintf(format, args...))}
+}
+
+// cutShort reports whether something other than the agent itself ended the attempt.
+func (o outcome) cutShort() bool {
+	return o.Fault != nil || o.Interrupted != "" || o.Failure == text(engine.ReasonAborted)
 }
 
 func (o outcome) result() engine.AgentResult {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -26,7 +27,11 @@ type Config struct {
 	Attempts int
 	// Lease is how long the host and a worker may go without word from each other
 	// before the child is given up. The default is 15 s, and the range 3 s to 5 min.
+	// Workers send three heartbeats in that time, which Temporal Cloud bills.
 	Lease time.Duration
+	// HostWait is how long an agent goes on once its host has gone, for its run to be
+	// recovered. The default is 5 min. It is only for runs that have a log.
+	HostWait time.Duration
 	// WorkerWait is how long to wait for a worker to exist. The default is 10 s.
 	// Calls wait for busy workers as long as the agent timeout allows.
 	WorkerWait time.Duration
@@ -37,10 +42,11 @@ const minLease, defaultLease, maxLease = 3 * time.Second, 15 * time.Second, 5 * 
 func (c Config) withDefaults() (Config, error) {
 	c.Attempts = cmp.Or(c.Attempts, 3)
 	c.Lease = cmp.Or(c.Lease, defaultLease)
+	c.HostWait = cmp.Or(c.HostWait, 5*time.Minute)
 	c.WorkerWait = cmp.Or(c.WorkerWait, 10*time.Second)
 	switch {
-	case c.Attempts < 0 || c.WorkerWait < 0:
-		return c, errors.New("the attempts and the wait for a worker cannot be negative")
+	case c.Attempts < 0 || c.WorkerWait < 0 || c.HostWait < 0:
+		return c, errors.New("the attempts, and the waits for a worker and a host, cannot be negative")
 	case c.Lease < minLease || c.Lease > maxLease:
 		return c, fmt.Errorf("the lease is %v, and must be from %v to %v", c.Lease, minLease, maxLease)
 	}
@@ -70,6 +76,8 @@ type Provider struct {
 	cfg    Config
 	host   string // the queue of this provider's workflows
 	fleet  description
+	// namespace is the client's, which only a workflow can tell. It is known once New returns.
+	namespace atomic.Pointer[string]
 
 	life      context.Context
 	end       context.CancelCauseFunc
@@ -138,14 +146,18 @@ func (p *Provider) Permissions() provider.Permissions {
 
 // Start implements [engine.Provider]. It returns once a worker has started the child.
 func (p *Provider) Start(ctx context.Context, req engine.AgentRequest) (engine.Child, error) {
+	return p.start(ctx, req, engine.Recovery{})
+}
+
+func (p *Provider) start(ctx context.Context, req engine.AgentRequest, rec engine.Recovery) (engine.Child, error) {
 	message := requestOf(req)
-	message.Host = text(p.host)
+	message.Host, message.Trace = text(p.host), traceOf(ctx)
 	message.Promised = promise{Usage: p.fleet.Capabilities.Usage, FreshContext: !p.fleet.Capabilities.InheritsContext}
 	payload, err := p.pack(message)
 	if err != nil {
 		return nil, err
 	}
-	c := newChild(ctx, p, req, payload)
+	c := newChild(ctx, p, req, rec, payload)
 	if !p.spawn(c.run) {
 		c.cancel()
 		return nil, errClosed

@@ -292,7 +292,7 @@ func TestCancellation(t *testing.T) {
 		require.ErrorIs(t, queued.wait().startErr, context.Canceled)
 		running.cancel()
 		assert.Equal(t, engine.ReasonAborted, running.wait().result.Failure)
-		assert.LessOrEqual(t, time.Since(began), heartbeatEvery)
+		assert.LessOrEqual(t, time.Since(began), followAfter)
 		assert.Equal(t, oneCall, running.usage)
 		assert.Equal(t, []string{"on worker w: kept a worktree"}, running.notes)
 		assert.Empty(t, s.openFlows())
@@ -311,7 +311,7 @@ func TestCloseStopsChildren(t *testing.T) {
 		require.NoError(t, h.Close())
 		require.ErrorIs(t, c.wait().err, errClosed)
 		require.ErrorIs(t, h.call(anyCall).wait().startErr, errClosed)
-		time.Sleep(2 * heartbeatEvery)
+		time.Sleep(followAfter)
 		assert.Zero(t, agents.running.Load())
 	})
 }

@@ -42,7 +42,7 @@ func TestAgentWorkflowNeverRetries(t *testing.T) {
 	require.NoError(t, err)
 	var reply envelope[verdict]
 	require.NoError(t, value.Get(&reply))
-	assert.Equal(t, envelope[verdict]{wireVersion, verdict{GoOn: false}}, reply)
+	assert.Equal(t, envelope[verdict]{wireVersion, verdict{Away: true}}, reply)
 }
 
 func TestDescribeWorkflowReachesAWorker(t *testing.T) {

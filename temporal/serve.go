@@ -45,6 +45,7 @@ func (w *Worker) serve(ctx context.Context, task activity.Info, payload converte
 		return encode(outcome{Interrupted: text(errShutdown)})
 	}
 
+	ctx, endSpan := w.continueTrace(ctx, message.Trace, task.WorkflowExecution.ID)
 	l := w.newLease(ctx, task, message.Host, readOnly)
 	defer l.release()
 	if message.Transcribe {
@@ -56,34 +57,41 @@ func (w *Worker) serve(ctx context.Context, task activity.Info, payload converte
 	} else {
 		out = w.stopped(l.ctx)
 	}
-	if out.Interrupted == text(errLapsed) {
+	endSpan(out)
+	// If a later host may come, the outcome tells it what the agent has cost.
+	if out.Interrupted == text(errLapsed) && l.standing().HostWait == 0 {
 		terminate(ctx, w.client, l.workflowID(), "its host does not answer")
 	}
 	return l.seal(out)
 }
 
 // seal makes the reply. Steps that it has no room for go ahead in reports, or are
-// left out if the child has been stopped: they never cost an answer.
+// left out if no host will take those: they never cost an answer.
 func (l *lease) seal(out outcome) converter.RawValue {
-	for ; l.unheard() > 0; l.report() {
+	for ; ; l.report() {
 		out.Progress = l.progress()
-		reply, stopped := encode(out), l.ctx.Err() != nil
-		if sizeOf(reply) <= l.room && (stopped || len(out.Progress.Transcript.Steps) == l.unheard()) {
+		out.Progress.Transcript = batch{}
+		reply := encode(out)
+		if size := sizeOf(reply); size > l.room {
+			progress := out.Progress
+			out = failed(engine.ReasonTooLarge, "the answer takes %d bytes, and Temporal's payload limit leaves room for %d; ask for less, or for a file", size, l.room)
+			out.Progress = progress
+			reply = encode(out)
+		}
+		steps := l.unheard()
+		if len(steps.Steps) == 0 {
 			return reply
 		}
-		if stopped {
-			break
+		out.Progress.Transcript = steps.head(l.room - sizeOf(reply))
+		fuller := encode(out)
+		fits, lastChance := sizeOf(fuller) <= l.room, l.ctx.Err() != nil || l.standing().away()
+		switch {
+		case fits && (lastChance || out.Progress.Transcript.end() == steps.end()):
+			return fuller
+		case lastChance:
+			return reply
 		}
 	}
-	out.Progress = l.progress()
-	out.Progress.Transcript = batch{}
-	reply := encode(out)
-	if size := sizeOf(reply); size > l.room {
-		refusal := failed(engine.ReasonTooLarge, "the answer takes %d bytes, and Temporal's payload limit leaves room for %d; ask for less, or for a file", size, l.room)
-		refusal.Progress = out.Progress
-		return encode(refusal)
-	}
-	return reply
 }
 
 // runChild runs the provider's child until it ends, or outlasts its context by the grace period.

@@ -78,16 +78,13 @@ func (l *lease) transcribe(s engine.Step) {
 
 // remind has a report sent soon, if there are steps that the host has not heard.
 func (l *lease) remind() {
-	if l.unheard() > 0 {
-		select {
-		case l.stepped <- struct{}{}:
-		default:
-		}
+	if len(l.unheard().Steps) > 0 {
+		nudge(l.stepped)
 	}
 }
 
-func (l *lease) unheard() int {
+func (l *lease) unheard() batch {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return len(l.state.Transcript.Steps)
+	return l.state.Transcript
 }

@@ -13,14 +13,21 @@ import (
 )
 
 // wireVersion changes with any message, since neither side accepts a field that
-// it would have to ignore. Version 2 only adds fields, so version 1 is read as it is.
-const wireVersion = 2
+// it would have to ignore. Each has only added fields, so older ones are read as they are.
+const wireVersion = 3
 
 // The names of a workflow and of its one activity.
 const (
 	runAgent      = "corral.agent"    // request, outcome
 	describeAgent = "corral.describe" // request, description
 )
+
+// takeOverAgent is the workflow with which a host takes an agent over. It has no
+// activity, and returns what it gets as an outcomeSignal.
+const takeOverAgent, outcomeSignal = "corral.takeover", "corral.outcome"
+
+// takeOverSignal is the start of a signal's name. The rest is the workflow to report to from then on.
+const takeOverSignal = "corral.report-to "
 
 // reportQuery is how a worker reaches a host: progress, verdict.
 const reportQuery = "corral.report"
@@ -41,9 +48,13 @@ func encode(message any) converter.RawValue {
 	encoder := json.NewEncoder(&data)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(envelope[any]{wireVersion, message}) // no message has a field that can fail
+	return payloadOf(data.Bytes())
+}
+
+func payloadOf[T string | []byte](data T) converter.RawValue {
 	return converter.NewRawValue(&commonpb.Payload{
 		Metadata: map[string][]byte{converter.MetadataEncoding: []byte(converter.MetadataEncodingJSON)},
-		Data:     data.Bytes(),
+		Data:     []byte(data),
 	})
 }
 

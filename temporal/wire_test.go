@@ -9,17 +9,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	commonpb "go.temporal.io/api/common/v1"
 	"go.temporal.io/sdk/converter"
 	"pgregory.net/rapid"
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/wtf8"
 )
-
-func payloadOf(data string) converter.RawValue {
-	return converter.NewRawValue(&commonpb.Payload{Data: []byte(data)})
-}
 
 // pin holds a message to its fixture: it reads so in any version, and is written so in this one.
 func pin[T any](t *testing.T, version int, name string, message T) {
@@ -43,12 +38,13 @@ func TestFormat(t *testing.T) {
 	}
 	fleet := description{capabilities(everything), true, true, 2093056, "hash", refusal, false}
 	end := outcome{Fault: refusal, Interrupted: "was shut down", Text: "text", Value: `{"z":1}`, Failure: "error", Message: "why"}
+	answer := verdict{GoOn: true}
 	pinAll := func(version int) {
 		end.Progress = report
 		pin(t, version, "request", call)
 		pin(t, version, "description", fleet)
 		pin(t, version, "progress", report)
-		pin(t, version, "verdict", verdict{GoOn: true})
+		pin(t, version, "verdict", answer)
 		pin(t, version, "outcome", end)
 	}
 	pinAll(1)
@@ -62,11 +58,17 @@ func TestFormat(t *testing.T) {
 	report.Limit = limit{time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC), "slow down"}
 	end.Limit = &limit{Message: "no more today"}
 	pinAll(2)
+
+	call.Trace = map[string]string{"traceparent": "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"}
+	report.NotesHeard = 1
+	answer.Away, answer.HostWait, answer.Budgeted = true, time.Minute, true
+	pinAll(3)
+	pin(t, 3, "handle", handle{"corral-run-2-RANDOM", "claim", "7@box", true})
 }
 
 func TestUnreadableMessages(t *testing.T) {
 	for data, want := range map[string]string{
-		`{"corral": 3, "body": {"prompt": {"new": 1}}}`: "in format 3 and its reader knows format 2",
+		`{"corral": 4, "body": {"prompt": {"new": 1}}}`: "in format 4 and its reader knows format 3",
 		`{"body": {}}`: "no format version",
 		`"hello"`:      "cannot be read",
 		``:             "cannot be read",

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+	"go.opentelemetry.io/otel/trace/noop"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
@@ -45,12 +47,18 @@ type WorkerConfig struct {
 	Name string
 	// Logger defaults to [slog.Default]. It never gets a prompt or an answer.
 	Logger *slog.Logger
+	// TracerProvider, if set, gets a span for each agent, within the trace of its host.
+	// With or without one, the agent's context has that trace.
+	TracerProvider trace.TracerProvider
 }
 
 func (c WorkerConfig) withDefaults() (WorkerConfig, error) {
 	hostname, _ := os.Hostname()
 	c.Name = cmp.Or(c.Name, fmt.Sprintf("%d@%s", os.Getpid(), hostname))
 	c.Logger = cmp.Or(c.Logger, slog.Default())
+	if c.TracerProvider == nil {
+		c.TracerProvider = noop.NewTracerProvider()
+	}
 	c.Concurrency = cmp.Or(c.Concurrency, 16)
 	c.AgentTimeout = cmp.Or(c.AgentTimeout, time.Hour)
 	c.PromptBytes = cmp.Or(c.PromptBytes, 4<<20)

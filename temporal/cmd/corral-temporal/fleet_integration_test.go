@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -47,6 +46,10 @@ func TestFleet(t *testing.T) {
 	together(t, s, map[string]func(*testing.T, *rig){
 		"worker_stopped": workerStopped, "budget_and_models": budgetAndModels, "resume": resume, "ralph": ralph, "secrets": secrets,
 		"server_lost": func(t *testing.T, _ *rig) { serverLost(t, cli) },
+	})
+	together(t, s, map[string]func(*testing.T, *rig){
+		"host_recovered": hostRecovered, "usage_across_a_kill": usageAcrossAKill, "cancelled_after_recovery": cancelledAfterRecovery,
+		"taken_over_through_a_codec": takenOverThroughACodec,
 	})
 }
 
@@ -153,11 +156,7 @@ func childrenOfKilledWorker(t *testing.T, r *rig) {
 func transcript(t *testing.T, r *rig) {
 	r.shellWorker()
 	got := r.run(fanOut(1, "echo step-one >&2; sleep 2; echo step-two >&2")).report()
-	show := exec.Command(os.Args[0], "runs", got.RunID, "1", "--state-dir", r.state)
-	show.Env = append(os.Environ(), asCommand+"=1")
-	shown, err := show.CombinedOutput()
-	require.NoError(t, err, "%s", shown)
-	assert.Regexp(t, `(?s)step-one.*step-two.*step-one.*step-two`, string(shown), "in the prompt, and then in the transcript")
+	assert.Regexp(t, `(?s)step-one.*step-two.*step-one.*step-two`, r.show(got.RunID, "1"), "in the prompt, and then in the transcript")
 }
 
 func cancellation(t *testing.T, r *rig) {
@@ -176,7 +175,7 @@ func cancellation(t *testing.T, r *rig) {
 
 func hostKilled(t *testing.T, r *rig) {
 	r.shellWorker("--concurrency", "2")
-	host := r.run(fanOut(6, hang))
+	host := r.run(fanOut(6, hang), "--host-wait", "2s")
 	pids := r.awaitLines("pids", 2)
 	host.kill()
 

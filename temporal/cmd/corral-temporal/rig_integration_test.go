@@ -196,16 +196,19 @@ func (r *rig) touch(name string) {
 	require.NoError(r.t, os.WriteFile(filepath.Join(r.dir, name), nil, 0o600))
 }
 
+func (r *rig) countWorkflows(runID, condition string) int64 {
+	reply, err := r.client.CountWorkflow(context.Background(), &workflowservice.CountWorkflowExecutionsRequest{
+		Query: fmt.Sprintf("WorkflowId STARTS_WITH 'corral-%s-' AND %s", runID, condition),
+	})
+	assert.NoError(r.t, err)
+	return reply.GetCount()
+}
+
 // awaitNoWorkflows waits until the server has none open for a run.
 func (r *rig) awaitNoWorkflows(runID string) {
-	count := func(status string) int64 {
-		reply, err := r.client.CountWorkflow(context.Background(), &workflowservice.CountWorkflowExecutionsRequest{
-			Query: fmt.Sprintf("WorkflowId STARTS_WITH 'corral-%s-' AND ExecutionStatus %s 'Running'", runID, status),
-		})
-		assert.NoError(r.t, err)
-		return reply.GetCount()
-	}
-	eventually(r.t, "the workflows to close", func() bool { return count("!=") > 0 && count("=") == 0 })
+	eventually(r.t, "the workflows to close", func() bool {
+		return r.countWorkflows(runID, "ExecutionStatus != 'Running'") > 0 && r.countWorkflows(runID, "ExecutionStatus = 'Running'") == 0
+	})
 }
 
 func alive(pid string) bool {

@@ -17,8 +17,8 @@ import (
 
 func source(server environment) *cli.Source {
 	var (
-		attempts          config.Count
-		lease, workerWait config.Duration
+		attempts                    config.Count
+		lease, workerWait, hostWait config.Duration
 	)
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.SortFlags = false
@@ -26,6 +26,7 @@ func source(server environment) *cli.Source {
 	flags.Var(&attempts, "attempts", "starts of a read-only agent whose workers are lost (default 3)")
 	flags.Var(&lease, "lease", "silence after which a worker or this host counts as dead (default 15s)")
 	flags.Var(&workerWait, "worker-wait", "how long to wait for a worker to exist (default 10s)")
+	flags.Var(&hostWait, "host-wait", "how long agents go on without this host, for their run to be recovered (default 5m)")
 
 	return &cli.Source{Flags: flags, Flag: "queue", Open: func(ctx context.Context, _ *slog.Logger) (engine.Provider, error) {
 		// Depth starts again on each worker, so nothing else would end the nesting.
@@ -38,7 +39,7 @@ func source(server environment) *cli.Source {
 			return nil, engine.Errorf(engine.ErrAgentStart, "%w", err)
 		}
 		p, err := temporal.New(ctx, c, temporal.Config{
-			Queue: *queue, Attempts: attempts.Int(), Lease: lease.Duration(), WorkerWait: workerWait.Duration(),
+			Queue: *queue, Attempts: attempts.Int(), Lease: lease.Duration(), WorkerWait: workerWait.Duration(), HostWait: hostWait.Duration(),
 		})
 		if err != nil {
 			c.Close()
