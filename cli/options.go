@@ -96,7 +96,7 @@ func (o *options) addHostFlags(extra *Source) {
 	f.Var(&o.limits.CPU, "cpu", "the script's computing time (default 60s, and 5s between waits)")
 	f.Var(&o.limits.Memory, "memory", "the script's memory (default 128MiB)")
 	f.Var(&o.limits.Timeout, "timeout", "cancel a run after this long")
-	f.Var(&o.limits.MaxWait, "max-wait", "wait this long at most for a provider's usage limit to lift (default 10m; 12h for --detach, ralph and mcp)")
+	f.Var(&o.limits.MaxWait, "max-wait", "wait this long at most for a provider's usage limit to lift (default 10m; 12h for --detach, ralph, mcp and serve)")
 	f.Var(&o.limits.Budget, "budget", "end a run once its agents have used this many `TOKENS`")
 	o.addStateFlags()
 	f.BoolVar(&o.noJournal, "no-journal", false, "keep no answers, so that a run cannot be resumed")

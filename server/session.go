@@ -32,7 +32,7 @@ func (s *Server) authenticate(r *http.Request) (who *account, err error) {
 	case s.localToken != "":
 		return nil, refusal(http.StatusUnauthorized, "open the address that corral ui printed, which has its token")
 	}
-	return nil, refusal(http.StatusUnauthorized, "a tenant's token is required, as Authorization: Bearer TOKEN")
+	return nil, refusal(http.StatusUnauthorized, "this needs a tenant's bearer token")
 }
 
 // cookieName has the port, since browsers keep one jar for all of a host's.
