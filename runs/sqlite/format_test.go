@@ -80,26 +80,23 @@ func dump(t *testing.T, s *Store) []byte {
 	s.commit.using.Lock() // so that the tables agree
 	defer s.commit.using.Unlock()
 	text := fmt.Appendf(nil, "PRAGMA journal_mode = wal;\nPRAGMA application_id = %d;\nPRAGMA user_version = %d;\n\n", applicationID, Version)
-	read := database{s}.Reader(t.Context())
-	assert.NoError(t, read.Each(`SELECT sql FROM sqlite_schema WHERE name NOT LIKE 'sqlite%'`, nil, func(row sqlstore.Row) error {
-		var statement string
-		err := row.Scan(&statement)
-		text = fmt.Appendf(text, "%s;\n", statement)
-		return err
-	}))
+	var schema []byte
+	assert.NoError(t, s.db.QueryRow(`SELECT group_concat(sql || ';', char(10)) FROM sqlite_schema WHERE name NOT LIKE 'sqlite%'`).Scan(&schema))
+	text = fmt.Appendf(text, "%s\n", schema)
 	for _, table := range []string{"runs", "entries", "usage"} {
-		assert.NoError(t, read.Each("SELECT * FROM "+table, nil, func(row sqlstore.Row) error {
-			rows := row.(*sql.Rows)
-			columns, _ := rows.Columns()
-			values := make([]any, len(columns))
-			for i := range values {
-				values[i] = new(any)
+		assert.NoError(t, database{s}.Reader(t.Context()).Query("SELECT * FROM "+table, nil, func(rows sqlstore.Rows) (err error) {
+			for err == nil && rows.Next() {
+				columns, _ := rows.(*sql.Rows).Columns()
+				values := make([]any, len(columns))
+				for i := range values {
+					values[i] = new(any)
+				}
+				err = rows.Scan(values...)
+				for i := range values {
+					columns[i] = literal(*values[i].(*any))
+				}
+				text = fmt.Appendf(text, "INSERT INTO %s VALUES (%s);\n", table, strings.Join(columns, ", "))
 			}
-			err := rows.Scan(values...)
-			for i := range values {
-				columns[i] = literal(*values[i].(*any))
-			}
-			text = fmt.Appendf(text, "INSERT INTO %s VALUES (%s);\n", table, strings.Join(columns, ", "))
 			return err
 		}))
 	}

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"slices"
@@ -87,7 +88,7 @@ func (s session) Exec(query string, args ...any) error {
 	return explain(err)
 }
 
-func (s session) Each(query string, args []any, scan func(sqlstore.Row) error) error {
+func (s session) Query(query string, args []any, read func(sqlstore.Rows) error) error {
 	stmt, err := s.statements.get(query)
 	if err != nil {
 		return explain(err)
@@ -97,10 +98,5 @@ func (s session) Each(query string, args []any, scan func(sqlstore.Row) error) e
 		return explain(err)
 	}
 	defer rows.Close()
-	for rows.Next() {
-		if err := scan(rows); err != nil {
-			return explain(err)
-		}
-	}
-	return explain(rows.Err())
+	return explain(cmp.Or(read(rows), rows.Err()))
 }

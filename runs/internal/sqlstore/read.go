@@ -19,6 +19,17 @@ type stored struct {
 	runs.Record
 	n     int64
 	owner string
+	// These columns know better than the JSON, which cannot hold a path that is not UTF-8, and which only the owner writes.
+	dir    Text
+	kept   bool
+	asking int
+	json   []byte
+}
+
+const selectRuns = `SELECT n, tenant, id, coalesce(owner, ''), signalled, dir, kept, asking, record FROM runs `
+
+func (s *stored) fields() []any {
+	return []any{&s.n, &s.Key.Tenant, (*Text)(&s.Key.ID), &s.owner, &s.Signalled, &s.dir, &s.kept, &s.asking, &s.json}
 }
 
 // records returns the runs that a clause picks, each in the state that it is in now.
@@ -27,40 +38,31 @@ func records(s Session, clause string, args ...any) (found []stored, err error) 
 	// An owner may end a run and exit between the reading of the run and the asking after
 	// the owner. Only what is read after an owner was seen dead is its last word.
 	for again := true; again && err == nil; {
-		found, again = nil, false
-		err = each(s, `SELECT n, tenant, id, dir, coalesce(owner, ''), signalled, kept, asking, record FROM runs `+clause, args, func(row Row) error {
-			run, err := scanRecord(row)
-			found = append(found, run)
-			return err
-		})
+		again = false
+		found, err = all(s, selectRuns+clause, args, (*stored).fields)
 		for i := 0; i < len(found) && err == nil; i++ {
-			run := &found[i]
-			if _, known := alive[run.owner]; !known {
-				alive[run.owner], err = s.Alive(run.owner)
-				again = again || !alive[run.owner]
-			}
-			if run.State.Live() && !alive[run.owner] {
-				run.State = runs.Interrupted
+			owner := found[i].owner
+			if _, known := alive[owner]; !known {
+				alive[owner], err = s.Alive(owner)
+				again = again || !alive[owner]
 			}
 		}
+	}
+	for i := 0; i < len(found) && err == nil; i++ {
+		err = found[i].decode(alive[found[i].owner])
 	}
 	return found, unavailable(err)
 }
 
-func scanRecord(row Row) (run stored, err error) {
-	var dir Text
-	var kept bool
-	var asking int
-	var record []byte
-	if err := row.Scan(&run.n, &run.Key.Tenant, (*Text)(&run.Key.ID), &dir, &run.owner, &run.Signalled, &kept, &asking, &record); err != nil {
-		return run, err
+func (s *stored) decode(owned bool) error {
+	if err := json.Unmarshal(s.json, &s.Record); err != nil {
+		return fmt.Errorf("the record of run %.80q cannot be read: %w", s.Key.ID, ErrDamaged)
 	}
-	if err := json.Unmarshal(record, &run.Record); err != nil {
-		return run, fmt.Errorf("the record of run %.80q cannot be read: %w", run.Key.ID, ErrDamaged)
+	s.Parent.Dir, s.Resumable, s.OpenQuestions = string(s.dir), s.kept, s.asking
+	if s.State.Live() && !owned {
+		s.State = runs.Interrupted
 	}
-	// The columns know better: JSON cannot hold a path that is not UTF-8, and others besides the owner change the rest.
-	run.Parent.Dir, run.Resumable, run.OpenQuestions = string(dir), kept, asking
-	return run, nil
+	return nil
 }
 
 // A selection is the clause of a query for runs, as it is being built.

@@ -27,8 +27,9 @@ type Database interface {
 
 // A Session runs queries, whose parameters are $1, $2 and so on.
 type Session interface {
-	// Each calls scan for each row. The session can do nothing else meanwhile.
-	Each(query string, args []any, scan func(Row) error) error
+	// Query calls read with the result, and again with a new one if that broke off.
+	// The session can do nothing else meanwhile.
+	Query(query string, args []any, read func(Rows) error) error
 	// Owner is who the store is now.
 	Owner() *Owner
 	// Alive reports whether an owner still has its runs. One that has not never will again.
@@ -52,8 +53,11 @@ type Tx interface {
 // Batch is described at [Tx.ExecOver].
 const Batch = "BATCH"
 
-// A Row is one result of a query.
-type Row interface{ Scan(into ...any) error }
+// Rows are the result of a query.
+type Rows interface {
+	Next() bool
+	Scan(into ...any) error
+}
 
 // Text is a string that came from a user, and so may hold any bytes. PostgreSQL
 // keeps it as bytea, since its own text takes neither NUL nor invalid UTF-8.
@@ -109,28 +113,25 @@ type fault struct{ error }
 
 func (f fault) Unwrap() []error { return []error{f.error, runs.ErrUnavailable} }
 
-func each(s Session, query string, args []any, scan func(Row) error) error {
-	return unavailable(s.Each(query, args, scan))
+// all returns the rows of a query, each read into the fields of a value.
+func all[T any](s Session, query string, args []any, fields func(*T) []any) (found []T, err error) {
+	err = s.Query(query, args, func(rows Rows) (err error) {
+		for found = nil; err == nil && rows.Next(); {
+			found = append(found, *new(T))
+			err = rows.Scan(fields(&found[len(found)-1])...)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	return found, nil
 }
 
 // one reads the row of a query that has at most one, and reports whether it had.
 func one(s Session, query string, args []any, into ...any) (found bool, err error) {
-	err = each(s, query, args, func(row Row) error {
-		found = true
-		return row.Scan(into...)
-	})
-	return found, err
-}
-
-// all returns the rows of a query, each read into the fields of a value.
-func all[T any](s Session, query string, args []any, fields func(*T) []any) (found []T, err error) {
-	err = each(s, query, args, func(row Row) error {
-		var value T
-		err := row.Scan(fields(&value)...)
-		found = append(found, value)
-		return err
-	})
-	return found, err
+	rows, err := all(s, query, args, func(*struct{}) []any { return into })
+	return len(rows) > 0, err
 }
 
 func itself[T any](value *T) []any { return []any{value} }
