@@ -213,12 +213,19 @@ func (s *Script) undefinedDepth(least int) int {
 // Result returns what the script returned, as JSON, or nil if it has not.
 func (s *Script) Result() []byte { return s.result }
 
-// Rest gives back to the host what a waiting script's stacks were charged. It is quick.
+// Rest gives back to the host the charge for a waiting script's stacks, and for a
+// large free end of its heap. It is quick.
 func (s *Script) Rest() { s.vm.Rest() }
 
 // Suspend shrinks a waiting script to a few kilobytes plus its own data, until
 // its next step. It takes time in proportion to [Script.Growth].
 func (s *Script) Suspend() { s.vm.Suspend() }
+
+// Collect frees a waiting script's garbage that has cycles. It counts as computing.
+func (s *Script) Collect() error { return s.vm.Collect() }
+
+// Wake undoes Suspend, as the next step would.
+func (s *Script) Wake() { s.vm.Wake() }
 
 // Growth returns how many bytes the guest's heap has grown by.
 func (s *Script) Growth() int { return s.vm.Growth() }

@@ -3,6 +3,7 @@ package engine
 import (
 	"encoding/json"
 	"errors"
+	"time"
 
 	"github.com/corral-run/corral/bridge"
 	"github.com/corral-run/corral/internal/schema"
@@ -16,6 +17,8 @@ type guest struct {
 	meter  meter
 	senses senses
 	idle   idleness
+
+	collecting time.Duration // spent on garbage before suspending
 
 	args     json.RawMessage // until the script starts
 	units    []unit
@@ -107,6 +110,9 @@ func (g *guest) deliver(c *call) error {
 
 // turn lets the script compute, on an occasion that has the same name in every attempt.
 func (g *guest) turn(occasion string, compute func() error) error {
+	if g.idle.suspended {
+		g.script.Wake() // suspending was the host's choice, so this is not the script's time
+	}
 	g.idle = idleness{}
 	if g.run.log != nil {
 		g.senses.begin(g.run.replay.readingsOn(occasion))

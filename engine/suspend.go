@@ -18,35 +18,52 @@ type idleness struct {
 // is wanted. No run loses by that: once a script has given up its stacks, it is
 // charged the same awake and suspended.
 func (g *guest) rest(now time.Time) (due time.Time) {
-	account, wait := g.run.account, g.suspendAfter()
+	account := g.run.account
 	if g.idle.since.IsZero() {
 		g.idle.since = now
-		if g.script.Rest(); wait > 0 && !account.Lingers() {
+		if g.script.Rest(); !account.Lingers() {
 			account.Linger(g.run.wake.ring)
 		}
 	}
-	if wait == 0 || g.idle.suspended {
+	if g.idle.suspended {
 		return time.Time{}
 	}
+	wait := g.suspendAfter()
 	if account.Lingers() {
 		wait = longWait
 	}
 	if due = g.idle.since.Add(wait); now.Before(due) {
 		return due
 	}
+	g.collect()
 	g.script.Suspend()
 	account.StopLingering()
 	g.idle.suspended = true
 	return time.Time{}
 }
 
-// suspendAfter is how long the script waits, when its memory is wanted, before it
-// is suspended, or 0 if it is too large for that. Suspending and waking take time
-// in proportion to its heap, so the wait does too.
+// suspendAfter is how long the script waits, when its memory is wanted, before it is
+// suspended. Suspending and waking take time in proportion to its heap, so the wait does too.
 func (g *guest) suspendAfter() time.Duration {
-	const bytesPerMillisecond, largest = 64 << 10, 2 << 20
-	if growth := g.script.Growth(); growth <= largest {
-		return time.Millisecond * time.Duration(1+growth/bytesPerMillisecond)
+	const bytesPerMillisecond = 64 << 10
+	return time.Millisecond * time.Duration(1+g.script.Growth()/bytesPerMillisecond)
+}
+
+// collect frees garbage that suspending would keep, unless the heap is small. The
+// script did not ask for that, so the time has an allowance of its own.
+func (g *guest) collect() {
+	const (
+		smallHeap    = 256 << 10
+		shareOfLimit = 10
+		timePerByte  = 20 * time.Nanosecond // several times the real cost, as overrunning would end the run
+	)
+	growth, limits := g.script.Growth(), &g.run.limits
+	if growth < smallHeap || time.Duration(growth)*timePerByte > limits.CPUStretch || g.collecting > limits.CPUTime/shareOfLimit {
+		return
 	}
-	return 0
+	computed := g.meter.total
+	g.meter.total = 0
+	_ = g.meter.turn(g.script.Collect) // the next step gives the same error
+	g.collecting += g.meter.total
+	g.meter.total = computed
 }

@@ -79,8 +79,7 @@ func TestRunsAreSuspendedOnceMemoryIsWanted(t *testing.T) {
 		lot.park("")
 		latest := lot.park("")
 		awake := lot.awakeAfter(time.Second)
-		require.LessOrEqual(t, len(awake), 2, "the hoarder may be too large to suspend")
-		require.Same(t, latest, awake[len(awake)-1])
+		require.Equal(t, []*Run{latest}, awake)
 	})
 }
 
@@ -93,5 +92,23 @@ func TestSuspendingFreesNoQuota(t *testing.T) {
 		require.Len(t, lot.awakeAfter(0), 5)
 		require.Empty(t, lot.awakeAfter(longWait))
 		require.Equal(t, charged, lot.Stats().Memory)
+	})
+}
+
+func TestADroppedValueIsRefundedAsTheWaitBegins(t *testing.T) {
+	inParkingLot(t, Config{}, func(t *testing.T, lot *parkingLot) {
+		lot.park("'word and more '.repeat(250000).replace(/o/g, '0')")
+		charged := lot.Stats().Memory
+		require.Less(t, charged, int64(512<<10))
+		require.Empty(t, lot.awakeAfter(longWait))
+		require.Equal(t, charged, lot.Stats().Memory)
+	})
+}
+
+func TestGarbageIsCollectedBeforeSuspending(t *testing.T) {
+	inParkingLot(t, Config{}, func(t *testing.T, lot *parkingLot) {
+		lot.park("const weak = (() => { const o = {text: 'x'.repeat(1e6)}; return new WeakRef(o.o = o) })();" +
+			"await agent('p'); if (weak.deref()) return 'garbage'")
+		require.Empty(t, lot.awakeAfter(longWait))
 	})
 }

@@ -24,6 +24,8 @@ const (
 	fnRunJobs
 	fnCompileRegExp
 	fnThrowSyntaxError
+	fnRunGC
+	fnReallocate
 )
 
 // functionIndex locates them. Those with a comment are not among the binary's exports.
@@ -37,6 +39,8 @@ var functionIndex = []uint32{
 	fnGetException:        371,
 	fnGetPropertyStr:      412,
 	fnThrowSyntaxError:    37,
+	fnReallocate:          250,  // js_realloc_rt, which counts what it allocates
+	fnRunGC:               273,  // JS_RunGC
 	fnCompileRegExp:       317,  // js_compile_regexp
 	fnCall:                451,  // JS_Call
 	fnEval:                493,  // JS_Eval, which takes a length where QJS_Eval stops at a NUL
@@ -134,6 +138,29 @@ const (
 
 	atomIsIndex    = 1 << 31
 	atomTypeString = 1
+)
+
+// The allocator, which is dlmalloc. Its heap is a row of chunks, of which the last is the top.
+const (
+	// The addresses of its state.
+	mallocTopSize   = 97168
+	mallocTop       = 97180
+	mallocFootprint = 97588
+	mallocSegment   = 97604
+
+	segmentBase = 0
+	segmentSize = 4
+	segmentNext = 8
+
+	firstChunk    = 8  // where, in a segment
+	topFooter     = 56 // the size of what follows the top
+	smallestChunk = 16
+	chunkHead     = 4  // its size and its flags
+	chunkHeader   = 32 // the most that a free chunk uses of itself
+
+	chunkFollowsUsed = 1
+	chunkUsed        = 2
+	chunkFlags       = 7
 )
 
 // The compiled code of a regular expression.

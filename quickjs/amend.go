@@ -28,7 +28,7 @@ func amendments() (wat.Amendments, error) {
 var sharedNumbers = map[string]int64{
 	"malloc": int64(functionIndex[fnMalloc]), "free": int64(functionIndex[fnFree]),
 	"JS_FreeValue": int64(functionIndex[fnFreeValue]), "JS_Call": int64(functionIndex[fnCall]),
-	"js_compile_regexp": int64(functionIndex[fnCompileRegExp]),
+	"js_compile_regexp": int64(functionIndex[fnCompileRegExp]), "js_realloc_rt": int64(functionIndex[fnReallocate]),
 
 	"noticeRejection": noticeRejection, "noticeRegExp": noticeRegExp, "noticeDate": noticeDate, "noticeCompare": noticeCompare,
 

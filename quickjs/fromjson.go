@@ -7,7 +7,6 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"unicode/utf16"
 	"unsafe"
 
 	"github.com/corral-run/corral/internal/wtf8"
@@ -23,11 +22,6 @@ func (vm *VM) FromJSON(valid []byte) (Value, error) {
 	return vm.readObject(len(t.keys), t.keyTable, t.out)
 }
 
-// FromString returns WTF-8 text as a string. Invalid bytes become U+FFFD.
-func (vm *VM) FromString(text string) (Value, error) {
-	return vm.readObject(0, nil, appendBinaryString(append(make([]byte, 0, len(text)+8), binaryString), text))
-}
-
 func (vm *VM) readObject(keys int, keyTable, value []byte) (Value, error) {
 	at, size := stage(vm, binary.AppendUvarint([]byte{binaryVersion}, uint64(keys)), keyTable, value)
 	defer vm.call(fnFree, at)
@@ -35,29 +29,8 @@ func (vm *VM) readObject(keys int, keyTable, value []byte) (Value, error) {
 }
 
 func appendBinaryString(dst []byte, text string) []byte {
-	if asciiPrefix(text) == len(text) {
-		return append(binary.AppendUvarint(dst, uint64(len(text))<<1), text...)
-	}
-	units := make([]uint16, 0, len(text))
-	var wide uint64
-	for len(text) > 0 {
-		r, size := wtf8.DecodeRune(text)
-		if text = text[size:]; r > 0xffff {
-			units = utf16.AppendRune(units, r)
-		} else {
-			units = append(units, uint16(r))
-		}
-		if r > 0xff {
-			wide = 1
-		}
-	}
-	dst = binary.AppendUvarint(dst, uint64(len(units))<<1|wide)
-	for _, unit := range units {
-		if dst = append(dst, byte(unit)); wide == 1 {
-			dst = append(dst, byte(unit>>8))
-		}
-	}
-	return dst
+	s := measure(text)
+	return s.appendUnits(binary.AppendUvarint(dst, uint64(s.length<<1|s.wide)))
 }
 
 // A transcoder turns JSON into the binary format in one pass. It relies on the

@@ -167,7 +167,12 @@ type Snapshot struct {
 }
 
 // Snapshot captures the VM.
-func (vm *VM) Snapshot() *Snapshot { return &Snapshot{vm.instance.Snapshot(), vm.context} }
+func (vm *VM) Snapshot() *Snapshot {
+	// A collection reorders the list of objects. After this one, a run's own leave the
+	// snapshot's objects as they are, and so add little to what it keeps when suspended.
+	_ = vm.Collect() // nothing limits a VM that is being prepared
+	return &Snapshot{vm.instance.Snapshot(), vm.context}
+}
 
 // Start returns a fresh VM, whose heap can grow by up to maxGrowth bytes. Call
 // [VM.SeedRandom] before running anything.

@@ -18,6 +18,7 @@ type VM struct {
 	context  uint32
 	err      error
 
+	untrimmed  uint32 // how much more than usual may be free at the end of the heap
 	rejections rejections
 	rewriting  bool // the host is compiling a regular expression that it rewrote
 }
@@ -52,11 +53,24 @@ func (vm *VM) outcome(result uint64) (Value, error) {
 }
 
 // allocate returns n bytes of the guest's heap, and a view that is empty after an error.
-func (vm *VM) allocate(n int) (uint64, []byte) {
+func (vm *VM) allocate(n int) (uint64, []byte) { return vm.allocateWith(n, fnMalloc, uint64(n)) }
+
+// allocateValue is allocate for what QuickJS will free, and so must count.
+func (vm *VM) allocateValue(n int) (uint64, []byte) {
+	return vm.allocateWith(n, fnReallocate, vm.runtime(), 0, uint64(n))
+}
+
+func (vm *VM) runtime() uint64 {
+	vm.Wake()
+	heap := vm.heap()
+	return uint64(heap.u32(vm.context + contextRuntime))
+}
+
+func (vm *VM) allocateWith(n, function int, args ...uint64) (uint64, []byte) {
 	if n > sandbox.MaxGrowth && vm.err == nil {
 		vm.err = sandbox.ErrMemory
 	}
-	at := vm.call(fnMalloc, uint64(n))
+	at := vm.call(function, args...)
 	if at == 0 && vm.err == nil {
 		vm.err = sandbox.ErrMemory
 	}
@@ -173,12 +187,6 @@ func (vm *VM) SeedRandom(seed uint64) {
 	heap := vm.heap()
 	heap.setU64(vm.context+contextRandom, max(seed, 1)) // xorshift stays at zero
 }
-
-// Rest gives up what an idle VM's stacks have grown by. See [sandbox.Instance.Rest].
-func (vm *VM) Rest() { vm.instance.Rest() }
-
-// Suspend shrinks an idle VM until it is next used. See [sandbox.Instance.Suspend].
-func (vm *VM) Suspend() { vm.instance.Suspend() }
 
 // Growth returns how many bytes the VM's heap has grown by.
 func (vm *VM) Growth() int { return vm.instance.Growth() }

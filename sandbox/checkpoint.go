@@ -1,7 +1,5 @@
 package sandbox
 
-import "unsafe"
-
 // A Checkpoint is the state of an instance between calls, kept as its differences
 // from the image. It never changes, so any number of instances can go on from it.
 type Checkpoint struct {
@@ -12,11 +10,11 @@ type Checkpoint struct {
 
 // Checkpoint captures an instance that is awake.
 func (i *Instance) Checkpoint() *Checkpoint {
-	return &Checkpoint{i.size, i.stackCharged, i.image.diff(i.memory.bytes)}
+	return &Checkpoint{i.size, i.stackCharged, copyPatches(i.memory, i.image.differences(i.memory.bytes, nil))}
 }
 
 // Size returns the bytes that the checkpoint holds.
-func (c *Checkpoint) Size() int64 { return int64(len(c.patches)) * int64(unsafe.Sizeof(patch{})) }
+func (c *Checkpoint) Size() int64 { return int64(c.patches.size()) }
 
 // Restore takes a new instance to a checkpoint of the same image. The governor is
 // charged just what the first instance's was to get there. If that is refused,

@@ -44,7 +44,7 @@ func newImage(m *module, contents []byte, size int) *Image {
 // isStack reports whether an address is in the C stack, which is empty between calls.
 func (m *module) isStack(at int) bool { return int(m.stackBottom) <= at && at < int(m.stackTop) }
 
-// page returns what a new instance finds at a page-aligned address.
+// page returns what a new instance finds in the page that has an address.
 func (img *Image) page(at int) []byte {
 	if n := at / pageSize; n < len(img.pages) && img.pages[n] != nil {
 		return img.pages[n]

@@ -49,7 +49,8 @@ type frame struct {
 }
 
 var (
-	errClosed = errors.New("the instance is closed")
+	errClosed  = errors.New("the instance is closed")
+	errBadSize = errors.New("the guest's memory cannot be cut to that size")
 	// wazero unwinds for this kind of panic without describing the stack.
 	unwind = sys.NewExitError(1)
 	// Nothing reads the random source, but wazero would seed one for each module.
@@ -70,14 +71,18 @@ func (img *Image) Instantiate(governor Governor, imports Imports, maxGrowth int6
 	return i, nil
 }
 
-// wake builds the machine, in a runtime that nothing else has used.
 func (i *Instance) wake() error {
-	m := &machine{memory: i.image.acquire(i.maxSize), runtime: wazero.NewRuntimeWithConfig(i.ctx, i.image.runtime)}
-	i.machine = m
-	m.memory.resize(i.size)
-	i.patches.apply(m.memory.bytes)
-	i.patches = nil
+	mem := i.image.acquire(i.maxSize)
+	mem.resize(i.size)
+	i.patches.apply(mem.bytes)
+	i.patches.free()
+	return i.run(mem)
+}
 
+// run builds the machine around a memory, in a runtime that nothing else has used.
+func (i *Instance) run(mem *memory) error {
+	m := &machine{memory: mem, runtime: wazero.NewRuntimeWithConfig(i.ctx, i.image.runtime)}
+	i.machine = m
 	_, err := m.runtime.InstantiateModule(i.ctx, i.image.host, moduleConfig)
 	if err == nil {
 		ctx := experimental.WithMemoryAllocator(i.ctx, allocator{i})
@@ -175,14 +180,19 @@ func (i *Instance) Close() {
 	if i.machine != nil {
 		i.release()
 	}
-	i.patches, i.err = nil, errClosed
+	i.patches.free()
+	i.err = errClosed
 }
 
 func (i *Instance) release() {
-	_ = i.runtime.Close(i.ctx) // only closing files can fail, and there are none
+	i.closeRuntime()
 	i.image.release(i.memory)
+	i.machine = nil
+}
+
+func (i *Instance) closeRuntime() {
+	_ = i.runtime.Close(i.ctx) // only closing files can fail, and there are none
 	if i.stackCharged > freeStack {
 		i.dropNativeStacks()
 	}
-	i.machine = nil
 }

@@ -1,5 +1,7 @@
 package sandbox
 
+import "slices"
+
 // memory backs a guest's linear memory. What lies beyond its length is zero.
 type memory struct {
 	bytes  []byte
@@ -37,6 +39,28 @@ func (m *memory) resize(size int) {
 		m.bytes = append(m.bytes, make([]byte, size-len(m.bytes))...)
 	}
 	m.bytes = m.bytes[:size]
+}
+
+// truncate shortens the memory to a whole number of pages, and gives the rest back where it can.
+func (m *memory) truncate(size int) {
+	switch rest := m.bytes[size:]; {
+	case !m.mapped:
+		m.bytes = slices.Clone(m.bytes[:size])
+	case len(rest) > 0 && !discard(rest):
+		clear(rest)
+	}
+	m.bytes = m.bytes[:size]
+}
+
+// dropBehind serves one who reads a memory for the last time, and has got to an address.
+// Once that is well past what has been dropped, it drops more, and returns how far.
+func (m *memory) dropBehind(dropped, read int) int {
+	const step = 4 << 20
+	if !m.mapped || read-dropped < step {
+		return dropped
+	}
+	discard(m.bytes[dropped:read])
+	return read
 }
 
 func (m *memory) free() {

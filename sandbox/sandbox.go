@@ -23,6 +23,9 @@ import (
 // checks compare addresses as signed numbers.
 const MaxGrowth = 1<<31 - 64<<20
 
+// PageSize is the unit in which a memory grows.
+const PageSize = rewrite.PageSize
+
 // ErrStack reports that the guest recursed too deeply.
 var ErrStack = errors.New("the guest's stack is exhausted")
 

@@ -182,7 +182,7 @@ func TestSuspendKeepsOnlyItsOwnState(t *testing.T) {
 		call(t, i, guest.Alloca, 100_000)
 		i.Suspend()
 		require.Nil(t, i.Memory())
-		require.Len(t, i.patches, 2)
+		require.Equal(t, 2*blockSize, total(i.patches.spans))
 
 		other := start(t, img, plenty())
 		require.Equal(t, guest.Data, call(t, other, guest.Load, guest.DataAt))

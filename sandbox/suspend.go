@@ -1,50 +1,36 @@
 package sandbox
 
-import "bytes"
+// A Span is the part of a guest's memory from one address up to another.
+type Span struct{ From, To uint32 }
 
 // Suspend shrinks a guest that is between calls to the bytes in which it
 // differs from its image. The next call wakes it, in another fresh runtime.
 // Both take time in proportion to the size of the memory. Beyond what
 // [Instance.Rest] gives back, the governor hears of neither.
-func (i *Instance) Suspend() {
+//
+// What is in the unused spans, which are in ascending order, is not kept.
+func (i *Instance) Suspend(unused ...Span) {
 	if i.Rest(); i.machine != nil && i.err == nil {
-		i.patches = i.image.diff(i.memory.bytes)
+		i.patches = takePatches(i.memory, i.image.differences(i.memory.bytes, unused))
 		i.release()
 	}
 }
 
-const patchSize = 128
-
-type patch struct {
-	offset uint32
-	bytes  [patchSize]byte
-}
-
-type patches []patch
-
-func (ps patches) apply(mem []byte) {
-	for n := range ps {
-		copy(mem[ps[n].offset:], ps[n].bytes[:])
+// Truncate cuts the memory of a guest that is between calls down to a size, in whole
+// WebAssembly pages, and returns the charge for the rest to the governor. The
+// guest can grow again as before. A size that it cannot have stops it.
+func (i *Instance) Truncate(size int) {
+	if i.Wake(); i.err != nil {
+		return
 	}
-}
-
-// diff returns what turns the image into mem, bar the stack.
-func (img *Image) diff(mem []byte) patches {
-	var offsets []uint32
-	for at := 0; at < len(mem); at += pageSize {
-		want := img.page(at)
-		if img.isStack(at) || bytes.Equal(mem[at:][:pageSize], want) {
-			continue
-		}
-		for in := 0; in < pageSize; in += patchSize {
-			if !bytes.Equal(mem[at+in:][:patchSize], want[in:][:patchSize]) {
-				offsets = append(offsets, uint32(at+in))
-			}
-		}
+	if size < i.image.size || size > i.size || size%PageSize != 0 {
+		i.err = errBadSize
+		return
 	}
-	changed := make(patches, len(offsets))
-	for n, offset := range offsets {
-		changed[n] = patch{offset, [patchSize]byte(mem[offset:])}
-	}
-	return changed
+	// WebAssembly's memories cannot shrink, so a fresh runtime takes this one over.
+	i.closeRuntime()
+	i.memory.truncate(size)
+	i.governor.Shrink(footprint(int64(i.size)) - footprint(int64(size)))
+	i.size = size
+	i.err = i.run(i.memory)
 }

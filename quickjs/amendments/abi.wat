@@ -8,7 +8,6 @@
 (define $dlmalloc 102)
 (define $strlen 183)
 (define $lre_exec 236)
-(define $js_realloc_rt 250)
 (define $JS_ThrowRangeError 258)
 (define $JS_FreeAtomStruct 274)
 (define $JS_DefinePropertyValueStr 298)
