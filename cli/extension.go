@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/provider"
@@ -55,6 +56,8 @@ type Local struct {
 	Limits engine.Limits
 	// Logger writes to standard error, without control characters.
 	Logger *slog.Logger
+	// TracerProvider exports spans as the OTEL_ variables say, or is nil if they ask for none.
+	TracerProvider trace.TracerProvider
 }
 
 func (a *app) workerCommand() *cobra.Command {
@@ -70,7 +73,12 @@ func (a *app) workerCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		local := Local{Provider: h.provider, Dir: h.dir, Permissions: h.permissions, Limits: h.limits.Engine(), Logger: a.logger}
+		var traces traces
+		defer traces.close(a)
+		local := Local{
+			Provider: h.provider, Dir: h.dir, Permissions: h.permissions, Limits: h.limits.Engine(),
+			Logger: a.logger, TracerProvider: traces.provider(a),
+		}
 		if err = worker.Serve(a.ctx, local); err != nil && !errors.Is(err, engine.ErrInvalidArgument) {
 			return failure{err}
 		}

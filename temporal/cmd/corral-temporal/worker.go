@@ -74,7 +74,7 @@ func (o *workerOptions) config(local cli.Local) (temporal.WorkerConfig, error) {
 		Dir: local.Dir, TenantDir: func(tenant string) string { return o.tenants[tenant] },
 		Concurrency: local.Limits.MaxConcurrent, AgentTimeout: local.Limits.AgentTimeout,
 		PromptBytes: local.Limits.OutputBytes, AnswerBytes: local.Limits.AnswerBytes,
-		Grace: local.Limits.Grace, Drain: o.drain.Duration(), Logger: local.Logger,
+		Grace: local.Limits.Grace, Drain: o.drain.Duration(), Logger: local.Logger, TracerProvider: local.TracerProvider,
 	}, nil
 }
 
