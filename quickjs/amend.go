@@ -33,11 +33,12 @@ var sharedNumbers = map[string]int64{
 	"noticeRejection": noticeRejection, "noticeRegExp": noticeRegExp, "noticeDate": noticeDate, "noticeCompare": noticeCompare,
 
 	"valueSize": valueSize, "tagString": tagString, "tagObject": tagObject, "tagInt": tagInt,
+	"tagBigInt": tagBigInt, "tagShortBigInt": tagShortBigInt, "doubleOffset": doubleOffset,
 	"undefined": int64(Undefined), "null": int64(Null), "exception": tagException << 32,
 
 	"contextRuntime": contextRuntime, "promiseHandled": promiseHandled,
 	"objectClass": objectClass, "objectShape": objectShape, "objectValues": objectValues, "objectOpaque": objectOpaque,
-	"arrayValues": arrayValues, "arrayCount": arrayCount,
+	"objectFlags": objectFlags, "classArray": classArray, "flagFastArray": flagFastArray, "arrayValues": arrayValues, "arrayCount": arrayCount,
 	"shapeCount": shapeCount, "shapePrototype": shapePrototype, "shapeProperties": shapeProperties, "propertySize": propertySize,
 	"stringLength": stringLength, "stringKind": stringKind, "stringAtomType": stringAtomType, "stringData": stringData,
 	"kindSlice": kindSlice, "sliceParent": sliceParent, "sliceStart": sliceStart,

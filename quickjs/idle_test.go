@@ -30,7 +30,7 @@ func TestOnlyLiveDataIsKept(t *testing.T) {
 	} {
 		vm := start(t)
 		before := inUse(vm)
-		eval(t, vm, fmt.Sprintf(`{ const text = 'word and more '.repeat(75000); %s; var kept = 'x'.repeat(%d) }; 0`, garbage, live))
+		eval(t, vm, fmt.Sprintf(`{ const text = 'word and more '.repeat(20000); %s; var kept = 'x'.repeat(%d) }; 0`, garbage, live))
 		require.NoError(t, vm.Collect())
 		assert.InEpsilon(t, live, inUse(vm)-before, 0.02, name)
 	}

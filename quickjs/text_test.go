@@ -126,14 +126,14 @@ func TestLongStringsAreLetGo(t *testing.T) {
 		"searched":        `(text + i).replace(/(?<n>\d)/g, (m) => m).replace(/(?<n>\d)/g, '$<n>').split(/(\d)/)[0].match(/^x/g)`,
 		"after a throw":   `try { (text + i).replace(/\d/g, () => { throw 1 }) } catch {}`,
 	} {
-		result, _, growth := cost(t, `const text = 'x'.repeat(50000), kept = []; for (let i = 0; i < 60; i++) {`+step+`} return 1`)
+		result, _, growth := cost(t, `const text = 'x'.repeat(20000), kept = []; for (let i = 0; i < 50; i++) {`+step+`} return 1`)
 		assert.Equal(t, "1", result, name)
-		assert.Less(t, growth, 1<<20, name)
+		assert.Less(t, growth, 400<<10, name)
 	}
 }
 
 func TestSearchingTakesMemoryInLineWithTheText(t *testing.T) {
-	const lines, size = 20000, 14 * 20000
+	const lines, size = 8000, 14 * 8000
 	for source, want := range map[string]int{
 		`text.replace(/\s+/g, ' ').length`:                                    size,
 		`text.replaceAll(/(\w)(\w*)/g, '$2$1').length`:                        size,

@@ -6,6 +6,7 @@
 ;; The guest's functions, by their names in C.
 (define $host 0)
 (define $dlmalloc 102)
+(define $fmod 172)
 (define $strlen 183)
 (define $lre_exec 236)
 (define $JS_ThrowRangeError 258)
@@ -30,6 +31,7 @@
 (define $string_buffer_concat 642)
 (define $js_bigint_float64_cmp 646)
 (define $JS_SpeciesConstructor 649)
+(define $map_hash_key 665)
 (define $js_regexp_get_flag 674)
 (define $js_regexp_exec 675)
 (define $js_regexp_Symbol_replace 680)
@@ -38,6 +40,7 @@
 (define $string_advance_index 683)
 (define $string_indexof_char 685)
 (define $js_regexp_Symbol_split 687)
+(define $JS_CopySubArray 690)
 (define $js_parse_statement_or_decl 785)
 (define $emit_source_loc 797)
 
@@ -83,6 +86,10 @@
 (func $hasTag (param $value i64) (param $tag i32) (result i32)
   (i32.eq (i32.wrap_i64 (i64.shr_u $value (i64.const 32))) $tag))
 
+;; isDouble reports whether a value has none of the tags.
+(func $isDouble (param $value i64) (result i32)
+  (i32.gt_u (i32.sub (i32.wrap_i64 (i64.shr_u $value (i64.const 32))) $tagBigInt) (i32.sub $tagShortBigInt $tagBigInt)))
+
 (func $isException (param $value i64) (result i32)
   (i64.eq $value (i64.const $exception)))
 
@@ -97,6 +104,11 @@
 (func $retain (param $address i32) (result i32)
   (i32.store $address (i32.add (i32.load $address) 1))
   $address)
+
+;; share is retain for any value.
+(func $share (param $value i64) (result i64)
+  (if (i32.ge_u (i32.wrap_i64 (i64.shr_u $value (i64.const 32))) $tagBigInt) (then (drop (call $retain (i32.wrap_i64 $value)))))
+  $value)
 
 ;; release gives up a reference to a string.
 (func $release (param $runtime i32) (param $string i32)

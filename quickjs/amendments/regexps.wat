@@ -216,7 +216,7 @@
 (func $replace (param $ctx i32) (param $regExp i64) (param $text i32) (param $with i64) (result i64)
   (local $search i32) (local $result i64)
   (if (call $hasTag $with $tagObject)
-    (then (drop (call $retain (i32.wrap_i64 $with))))
+    (then (drop (call $share $with)))
     (else (local.set $with (call $JS_ToStringInternal $ctx $with 0))))
   (if (call $isException $with) (then (return $with)))
   (if (call $hasFlag (call $codeOf $regExp) $regExpGlobal) (then (i64.store (call $lastIndexOf $regExp) (i64.const 0))))
