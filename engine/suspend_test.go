@@ -54,9 +54,11 @@ func (lot *parkingLot) awakeAfter(wait time.Duration) (awake []*Run) {
 	time.Sleep(wait)
 	synctest.Wait()
 	for _, r := range lot.runs {
+		r.mu.Lock() // which the owner takes before it next looks at its script
 		if !r.guest.idle.suspended {
 			awake = append(awake, r)
 		}
+		r.mu.Unlock()
 	}
 	return awake
 }
