@@ -32,14 +32,22 @@ type unloading time.Time
 
 func (unloading) Error() string { return "the run is being unloaded" }
 
+// Is tells providers and observers that the run will go on.
+func (unloading) Is(target error) bool { return target == engine.ErrInterrupted }
+
 // begin starts an attempt. Nothing is stored unless the engine accepts the request.
 func (a *attendant) begin(ctx context.Context, req Request, p plan) (t *attempt, err error) {
 	m := a.m
 	t = &attempt{attendant: a, plan: p, grace: cmp.Or(req.Limits.Grace, m.eng.Limits().Grace)}
-	t.log = &writer{m: m, feed: m.feedFor(p.rec, a.unstorable), rec: p.rec, created: p.how >= recovering}
+	t.log = &writer{m: m, lease: a.lease, feed: m.feedFor(p.rec, a.unstorable), rec: p.rec, created: p.how >= recovering}
 	t.log.status.RunID = a.key.ID
 	played := req.Request
 	played.ID, played.Log, played.OnEvent = a.key.ID, t.log, nil
+	var beforeAgent func(context.Context)
+	if m.cfg.Allowance != nil {
+		limited := &limiter{writer: t.log, attempt: t, tenant: req.Parent.Tenant, route: req.Route}
+		played.Log, beforeAgent = limited, limited.beforeAgent
+	}
 	if m.cfg.Store == nil && req.OnEntry == nil { // nobody wants the log, so the run need not pay for one
 		played.Log, played.OnEvent = nil, t.log.feed.listener()
 	}
@@ -53,9 +61,11 @@ func (a *attendant) begin(ctx context.Context, req Request, p plan) (t *attempt,
 		}
 		played = t.playing.Request
 	}
-	t.log.open = func() (engine.History, error) { return t.open(context.WithoutCancel(ctx), &req, played.Meta) }
+	played.BeforeAgent = beforeAgent
+	t.log.open = func() (engine.History, error) { return t.open(a.lease, &req, played.Meta) }
 
 	t.ctx, t.cancel = a.contextFor(ctx, req.Timeout)
+	t.log.halt = t.cancel
 	a.starting.Lock()
 	defer a.starting.Unlock()
 	t.run, err = m.eng.Start(t.ctx, played)
@@ -64,6 +74,8 @@ func (a *attendant) begin(ctx context.Context, req Request, p plan) (t *attempt,
 		t.setLoaded(false)
 		return nil, err
 	}
+	a.adrift = false
+	a.taken.Store(true) // with no log, nothing has said so yet
 	t.setLoaded(true)
 	return t, nil
 }
@@ -107,6 +119,8 @@ func (t *attempt) open(ctx context.Context, req *Request, meta engine.Meta) (his
 	} else {
 		err = t.create(req.entries(w.rec.RunID, meta, settings))
 	}
+	history.Final = !w.rec.Resumable
+	w.began = time.Now()
 	return history, err
 }
 
@@ -125,17 +139,25 @@ func (t *attempt) create(first []engine.Entry) error {
 	w.feed = listeners
 	if err := w.flush(); errors.Is(err, ErrInUse) {
 		return fmt.Errorf("cannot resume run %q: %w", t.rec.ResumedFrom, err)
-	} else if err != nil && !w.created && (t.durable || t.how == retrying || errors.Is(err, ErrExists)) {
+	} else if err != nil && !w.created && (t.durable || t.how == retrying || errors.Is(err, ErrExists) || w.lease.Err() != nil) {
 		return fmt.Errorf("cannot record run %q: %w", t.rec.RunID, err)
 	}
+	t.taken.Store(true)
 	w.feed.post(news{entry: first[0], events: []engine.Event{first[0].Event}})
 	return nil
 }
 
-// maxFruitless keeps a run that brings its host down from doing so for ever.
-const maxFruitless = 5
+// These keep a run that brings its host down from doing so for ever. A host that has outlived the
+// start of an attempt most likely died of something else, so such a run is given many more.
+const (
+	maxFruitless = 5
+	maxCutShort  = 50
+)
 
-var errFruitless = fmt.Errorf("it was stopped %d times in a row before any call had ended", maxFruitless)
+// settlingTime is how long the start of an attempt lasts.
+var settlingTime = time.Second
+
+var errFruitless = fmt.Errorf("it was stopped %d times or more in a row before any call had ended", maxFruitless)
 
 func fruitless() *engine.Error {
 	return engine.Errorf(engine.ErrInterrupted, "the run was given up: %v; resuming it starts a new run, with its answers", errFruitless)
@@ -149,8 +171,9 @@ func (t *attempt) reopen(ctx context.Context, s settings) (own []engine.Entry, e
 			return nil, fmt.Errorf("cannot resume run %q: %w", t.key.ID, err)
 		}
 	}
+	t.taken.Store(true)
 	claimed := w.rec
-	if w.rec.Fruitless++; w.rec.Fruitless > maxFruitless {
+	if w.rec.Fruitless++; w.rec.Fruitless > maxFruitless || w.rec.CutShort >= maxCutShort {
 		if t.how == reloading {
 			return nil, errFruitless
 		}
@@ -160,17 +183,16 @@ func (t *attempt) reopen(ctx context.Context, s settings) (own []engine.Entry, e
 		t.cancel(errAskedToStop)
 	}
 	if own, err = m.entries(ctx, t.key, RowFilter{Skip: engine.EntryStep}); err == nil {
-		w.catchUp(own, t.how == recovering)
+		w.catchUp(own, t.how == recovering && !t.adrift)
 		resumed := engine.Entry{Event: engine.Event{Type: entryResumed, Time: time.Now()}, Options: jsontext.Marshal(s)}
 		if t.how == recovering {
-			resumed.Status = "recovered"
+			resumed.Status = statusRecovered
 		}
 		w.add(&resumed)
 		err = w.flush()
 	}
 	if err != nil && t.how == recovering {
-		claimed.State = Interrupted
-		_ = m.cfg.Store.Append(ctx, claimed, nil) // if this fails too, the run is let go when the store is closed
+		_ = m.letGo(ctx, claimed) // if this fails too, the run is let go when the store is closed
 		return nil, fmt.Errorf("cannot resume run %q: %w", t.key.ID, err)
 	}
 	return own, err
@@ -190,6 +212,7 @@ func (t *attempt) wait() (fin Finished, until time.Time, resting bool) {
 		fin.Result, fin.Ralph = looped.Result, &looped.Outcome
 	}
 	wake, unloaded := errors.AsType[unloading](cause)
+	overdrawn, limited := errors.AsType[overdraft](cause)
 	switch why, asked := interruption(cause); {
 	case res.StopReason != engine.Cancelled:
 	case unloaded && t.log.rest():
@@ -198,6 +221,8 @@ func (t *attempt) wait() (fin Finished, until time.Time, resting bool) {
 		fin.StopReason, fin.Err = engine.StopReason(Interrupted), interrupted("its log could not be written")
 	case t.verdict != nil:
 		fin.StopReason, fin.Err = engine.Errored, t.verdict
+	case limited:
+		fin.StopReason, fin.Err = engine.Errored, overdrawn.fault
 	case asked:
 		fin.StopReason, fin.Err = engine.StopReason(Interrupted), interrupted(why)
 	}

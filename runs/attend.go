@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/corral-run/corral/engine"
@@ -20,6 +21,11 @@ type attendant struct {
 	key Key
 	unstorable
 	deadline int64 // in Unix nanoseconds, or 0
+	// lease is the one under which the run was taken. Only whoever starts or attends an attempt uses it.
+	lease context.Context
+	// taken is set once the store has given the run to this manager, and adrift while it has lost it again.
+	taken  atomic.Bool
+	adrift bool
 
 	unloadedBytes int64 // its part of the manager's, under that lock
 
@@ -29,7 +35,7 @@ type attendant struct {
 	cause    error                   // why the run is to stop
 	halt     context.CancelCauseFunc // stops the attempt that is under way
 	attempt  *attempt                // once that has begun
-	alarm    *time.Timer             // wakes a run that rests
+	alarm    func() bool             // calls off the waking of a run that rests
 	resting  bool
 	mailed   bool          // a reply may be in the store that the run has not had
 	done     chan struct{} // made when someone waits, and closed once finished is set
@@ -53,8 +59,13 @@ func (m *Manager) start(ctx context.Context, req Request, durable bool) (*attemp
 	if err != nil {
 		return nil, err
 	}
+	if plan.how <= retrying {
+		if err := m.checkAllowance(context.WithoutCancel(ctx), req.Parent.Tenant, req.Route, 0, 0); err != nil {
+			return nil, err
+		}
+	}
 	plan.durable = durable
-	a := &attendant{m: m, key: plan.rec.Key, unstorable: unstorable{req.Workflows, req.Functions, nil, req.OnEvent, req.OnEntry, req.OnEnd}}
+	a := &attendant{m: m, lease: m.lease(), key: plan.rec.Key, unstorable: unstorable{req.Workflows, req.Functions, nil, req.OnEvent, req.OnEntry, req.OnEnd}}
 	if req.Loop != nil {
 		a.loop = new(req.Loop.Config)
 	}
@@ -78,6 +89,8 @@ func (m *Manager) enrol(a *attendant) error {
 	switch {
 	case m.closed:
 		return engine.Errorf(engine.ErrOverloaded, "%w; try again later", engine.ErrClosed)
+	case a.lease.Err() != nil:
+		return about("start", a.key.ID, context.Cause(a.lease))
 	case m.live[a.key] != nil:
 		return about("start", a.key.ID, ErrInUse)
 	case m.watching == nil && m.cfg.Store != nil:
@@ -137,15 +150,22 @@ func (a *attendant) stop(cause error) {
 // attend waits for an attempt, and then ends the run or lets it rest.
 func (a *attendant) attend(t *attempt) (resting bool) {
 	fin, restUntil, resting := t.wait()
+	var lost bool
 	if !resting {
 		a.m.tidy() // while the run is live, so that what was just paid for is not what goes
-		t.log.finish(&fin)
+		lost = t.log.finish(&fin)
 	}
 	t.log.feed.await(t.grace)
-	if resting {
+	switch {
+	case resting:
 		a.rest(restUntil)
-	} else {
+	case !lost:
 		a.end(fin)
+	case t.rec.Resumable && !t.rec.Unlisted:
+		a.drift()
+		return true
+	default: // nobody can take it up
+		a.end(stopped(t.log.rec.Summary, Interrupted, interrupted(errCutOff.Message)))
 	}
 	return resting
 }
@@ -160,8 +180,9 @@ func (a *attendant) rest(until time.Time) {
 	if a.resting = true; a.cause != nil || a.mailed {
 		until = time.Now()
 	}
-	if !until.IsZero() {
-		a.alarm = time.AfterFunc(time.Until(until), a.wake)
+	if a.alarm = whenLost(a.lease, a.wake); !until.IsZero() {
+		forget, timer := a.alarm, time.AfterFunc(time.Until(until), a.wake)
+		a.alarm = func() bool { forget(); return timer.Stop() }
 	}
 }
 
@@ -173,49 +194,61 @@ func (a *attendant) wake() {
 		a.mailed = false // the new attempt reads all that has been posted
 	}
 	if a.alarm != nil {
-		a.alarm.Stop()
+		a.alarm()
 		a.alarm = nil
 	}
 	a.mu.Unlock()
 	if !rested {
 		return
 	}
+	if a.adrift || a.lease.Err() != nil {
+		a.adrift = true
+		a.rejoin(cause)
+		return
+	}
 
-	m, ctx := a.m, context.Background()
-	rec, err := m.cfg.Store.Find(ctx, a.key)
+	rec, err := a.m.cfg.Store.Find(a.lease, a.key)
 	var t *attempt
 	if err == nil && cause == nil {
-		t, err = a.reload(ctx, rec)
+		t, err = a.reload(rec, reloading)
 	}
 	switch {
 	case t != nil:
 		go a.attend(t)
+	case a.lease.Err() != nil:
+		a.drift()
 	case cause != nil:
 		a.endUnloaded(rec, cause)
 	case errors.Is(err, errFruitless):
 		a.endUnloaded(rec, err)
-	case !errors.Is(err, engine.ErrClosed) && (rec.RunID == "" || errors.Is(err, engine.ErrOverloaded)):
+	case mayPass(err) && !errors.Is(err, ErrInUse):
 		a.rest(time.Now().Add(time.Second))
 	default:
 		a.endUnloaded(rec, engine.Errorf(engine.ErrInterrupted, "it could not be loaded again: %v", err))
 	}
 }
 
-func (a *attendant) reload(ctx context.Context, rec Record) (*attempt, error) {
-	stored, err := a.m.readRequest(ctx, rec)
+func (a *attendant) reload(rec Record, how beginning) (*attempt, error) {
+	stored, err := a.m.readRequest(a.lease, rec)
 	if err != nil {
 		return nil, err
+	} else if stored.Struck {
+		return nil, errStruck
 	}
 	req := stored.Request
 	if req.Workflows, req.Functions = a.workflows, a.functions; req.Loop != nil {
 		req.Loop.Config = *a.loop
 	}
-	return a.begin(ctx, req, plan{rec: rec, how: reloading, from: stored.From})
+	return a.begin(context.Background(), req, plan{rec: rec, how: how, from: stored.From})
 }
 
 // contextFor returns the context of a new attempt.
 func (a *attendant) contextFor(parent context.Context, timeout time.Duration) (context.Context, context.CancelCauseFunc) {
 	ctx, halt := context.WithCancelCause(parent)
+	if a.lease.Done() != nil {
+		forget := whenLost(a.lease, func() { halt(errCutOff) })
+		context.AfterFunc(ctx, func() { forget() })
+	}
 	if a.deadline != 0 {
 		var release context.CancelFunc
 		outer := ctx

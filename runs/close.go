@@ -21,8 +21,11 @@ func (a *attendant) endUnloaded(rec Record, cause error) {
 		a.end(stopped(Summary{RunID: a.key.ID}, state, fault))
 		return
 	}
-	fin, err := a.m.closeOwn(context.Background(), rec, a.m.feedFor(rec, a.unstorable), state, fault)
-	if err != nil {
+	fin, err := a.m.closeOwn(a.lease, rec, a.m.feedFor(rec, a.unstorable), state, fault)
+	if err != nil && a.lease.Err() != nil && state != Interrupted {
+		a.drift()
+		return
+	} else if err != nil {
 		a.m.cfg.Logger.Warn("cannot store the end of a run", "run", a.key.ID, "error", err)
 	}
 	a.end(fin)
@@ -36,20 +39,30 @@ func interruption(cause error) (why string, ok bool) {
 	return "", false
 }
 
+// letGo leaves a run that this manager owns interrupted.
+func (m *Manager) letGo(lease context.Context, rec Record) error {
+	rec.State = Interrupted
+	return m.cfg.Store.Append(lease, rec, nil)
+}
+
+// listenerPatience is how long listeners get to hear the end of a run that is not loaded.
+const listenerPatience = 5 * time.Second
+
 // closeOwn ends a run that this manager owns, or lets go of it.
-func (m *Manager) closeOwn(ctx context.Context, rec Record, listeners *feed, state State, fault *engine.Error) (Finished, error) {
-	const patience = 5 * time.Second
+func (m *Manager) closeOwn(lease context.Context, rec Record, listeners *feed, state State, fault *engine.Error) (Finished, error) {
 	fin := stopped(rec.Summary, state, fault)
 	if state == Interrupted {
-		rec.State = Interrupted
-		return fin, m.cfg.Store.Append(ctx, rec, nil)
+		return fin, m.letGo(lease, rec)
 	}
-	own, err := m.entries(ctx, rec.Key, RowFilter{Skip: engine.EntryStep})
+	own, err := m.entries(lease, rec.Key, RowFilter{Skip: engine.EntryStep})
 	if err != nil {
-		return fin, err
+		return fin, errors.Join(err, m.letGo(lease, rec))
 	}
-	defer listeners.await(patience)
-	w := &writer{m: m, feed: listeners, rec: rec, created: true}
+	if m.eng != nil {
+		defer m.eng.Abandon(own) // a dead host may have left agents running elsewhere
+	}
+	defer listeners.await(listenerPatience)
+	w := &writer{m: m, lease: lease, feed: listeners, rec: rec, created: true}
 	w.catchUp(own, false)
 	fin.Failures = w.status.failures()
 	for i := range own {
@@ -63,10 +76,23 @@ func (m *Manager) closeOwn(ctx context.Context, rec Record, listeners *feed, sta
 }
 
 // closeInterrupted cancels a run that nobody owns.
-func (m *Manager) closeInterrupted(ctx context.Context, key Key, why error) error {
-	rec, err := m.cfg.Store.Claim(ctx, key)
+func (m *Manager) closeInterrupted(key Key, why error) error {
+	lease := m.lease()
+	rec, err := m.cfg.Store.Claim(lease, key)
 	if err == nil {
-		_, err = m.closeOwn(context.WithoutCancel(ctx), rec, m.feedFor(rec, unstorable{}), Cancelled, cancelled(why))
+		_, err = m.closeOwn(lease, rec, m.feedFor(rec, unstorable{}), Cancelled, cancelled(why))
+	}
+	return err
+}
+
+// cancelStored cancels a run through the store, whoever has it.
+func (m *Manager) cancelStored(ctx context.Context, rec Record, why error) error {
+	// The signal is first, so that it also reaches a process that takes the run up just now.
+	err := m.cfg.Store.Signal(ctx, rec.Key)
+	if err == nil && rec.State == Interrupted {
+		if err = m.closeInterrupted(rec.Key, why); errors.Is(err, ErrInUse) {
+			return nil
+		}
 	}
 	return err
 }

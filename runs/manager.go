@@ -28,7 +28,7 @@ type Config struct {
 	Audit audit.Sink
 	// Prepare gives a stored request the functions that could not be stored, such
 	// as its Workflows, before [Manager.Serve] or [Manager.Resume] starts it. It may
-	// change the rest too, or report false to leave the run to another host.
+	// change the rest too, or report false to leave the run to another host. It is called concurrently.
 	Prepare func(*Request) bool
 	// SecretEnv names variables whose values are struck from what is stored,
 	// besides the keys of the well-known services.
@@ -36,6 +36,9 @@ type Config struct {
 	// UnloadAfter is how long a run waits before it is unloaded: a minute. It then
 	// holds no memory or quota, and is rebuilt by replay when its wait is over.
 	UnloadAfter time.Duration
+	// Allowance, if set, gives a tenant's limit on tokens. It is asked for each run, agent and
+	// model call, so it may change its answer at any time, and must be quick and safe for concurrent use.
+	Allowance func(tenant string) Allowance
 	// Logger hears of faults that do not fail a run: [slog.Default].
 	Logger *slog.Logger
 }
@@ -44,9 +47,10 @@ type Config struct {
 // tenant that it is given. It is safe for concurrent use, and any number of
 // managers, in any number of processes, can share one database.
 type Manager struct {
-	eng  *engine.Engine
-	cfg  Config
-	keys secret.Keys
+	eng    *engine.Engine
+	cfg    Config
+	keys   secret.Keys
+	meters sync.Map // of *meter, by the names of tenants that have an allowance
 
 	mu       sync.Mutex
 	closed   bool
@@ -134,16 +138,10 @@ func (m *Manager) toResume(ctx context.Context, rec Record) (Request, error) {
 // does nothing to a run that has ended.
 func (m *Manager) Cancel(ctx context.Context, tenant, id string) error {
 	rec, err := m.find(ctx, tenant, id)
-	switch {
-	case err != nil || rec.State.Ended():
-	case m.attendantOf(rec.Key) != nil:
-		m.cancelOwn(rec.Key)
-	default:
-		// The signal is first, so that it also reaches a process that takes the run up just now.
-		if err = m.cfg.Store.Signal(ctx, rec.Key); err == nil && rec.State == Interrupted {
-			if err = m.closeInterrupted(ctx, rec.Key, errAskedToStop); errors.Is(err, ErrInUse) {
-				err = nil
-			}
+	if err == nil && !rec.State.Ended() {
+		// A run whose lease can be lost may go on elsewhere, so even an own one is also cancelled in the store.
+		if own := m.cancelOwn(rec.Key); !own || m.lease().Done() != nil {
+			err = m.cancelStored(ctx, rec, errAskedToStop)
 		}
 	}
 	return about("cancel", id, err)
@@ -155,16 +153,28 @@ func cancelled(why error) *engine.Error {
 	return engine.Errorf(engine.ErrCancelled, "the run was cancelled: %v", why)
 }
 
-func (m *Manager) cancelOwn(key Key) {
-	if a := m.attendantOf(key); a != nil {
+func (m *Manager) cancelOwn(key Key) (own bool) {
+	a := m.attendantOf(key)
+	if a != nil {
 		a.stop(errAskedToStop)
 	}
+	return a != nil
 }
 
+// attendantOf leaves out one that may yet be refused the run, and so knows nothing of it.
 func (m *Manager) attendantOf(key Key) *attendant {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.live[key]
+	if a := m.live[key]; a != nil && a.taken.Load() {
+		return a
+	}
+	return nil
+}
+
+func (m *Manager) isClosed() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.closed
 }
 
 // Delete removes the content of a run that is not live, and keeps its record. The
@@ -205,7 +215,7 @@ func (m *Manager) Healthy(ctx context.Context) error {
 	if m.cfg.Store == nil {
 		return nil
 	}
-	if lease := m.cfg.Store.Lease(); lease.Err() != nil {
+	if lease := m.lease(); lease.Err() != nil {
 		return context.Cause(lease)
 	}
 	if _, err := m.cfg.Store.Find(ctx, Key{}); !errors.Is(err, ErrNotFound) {

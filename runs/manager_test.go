@@ -116,6 +116,7 @@ func TestAServerHandsItsRunsOn(t *testing.T) {
 }
 
 func TestARunThatNeverGetsAnywhereIsGivenUp(t *testing.T) {
+	runs.SetSettlingTime(t, time.Hour)
 	s := newSite(t)
 	p := s.process(runs.Config{})
 	id := p.start(workflowOf("await agent('a'); await agent('hang')"))
@@ -132,6 +133,51 @@ func TestARunThatNeverGetsAnywhereIsGivenUp(t *testing.T) {
 
 	close(s.gate)
 	assert.Equal(t, 1, p.wait(p.resume(id)).AgentsReplayed)
+}
+
+func TestDeploysAndLaterKillsDoNotMakeARunFruitless(t *testing.T) {
+	for name, c := range map[string]struct {
+		settling time.Duration
+		stop     func(p *process, id string, attempt int)
+	}{
+		"deploys": {time.Hour, func(p *process, _ string, _ int) { p.Close() }},
+		"kills": {0, func(p *process, id string, attempt int) {
+			soon(p.t, func() bool {
+				rec, err := p.Find(context.Background(), "", id)
+				return err == nil && rec.CutShort == attempt+1
+			})
+			p.kill()
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			runs.SetSettlingTime(t, c.settling)
+			s := newSite(t)
+			p := s.process(runs.Config{})
+			id := p.start(workflowOf("return agent('hang')"))
+			for attempt := range 7 {
+				s.awaitPrompts(1 + attempt)
+				c.stop(p, id, attempt)
+				p = s.process(runs.Config{})
+				require.Equal(t, id, p.resume(id))
+			}
+			close(s.gate)
+			assert.Equal(t, `"hang"`, p.value(id))
+		})
+	}
+}
+
+func TestNamesThatCouldNotBeStoredWholeAreRefused(t *testing.T) {
+	p := newSite(t).process(runs.Config{})
+	for _, spoil := range []func(*runs.Request){
+		func(r *runs.Request) { r.ID = "\xff" },
+		func(r *runs.Request) { r.ID = strings.Repeat("x", 1001) },
+		func(r *runs.Request) { r.Parent.Tenant = "\xed\xa0\x80" },
+	} {
+		req := workflowOf("return 1")
+		spoil(&req)
+		_, err := p.Start(t.Context(), req)
+		assert.ErrorIs(t, err, engine.ErrInvalidArgument)
+	}
 }
 
 func TestCancellingFromAnywhere(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"unicode/utf8"
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/ralph"
@@ -37,6 +38,11 @@ func (m *Manager) plan(ctx context.Context, req *Request) (p plan, err error) {
 	if id == "" {
 		id = engine.NewRunID()
 	}
+	if m.cfg.Store != nil {
+		if err := storable(id, req.Parent); err != nil {
+			return p, err
+		}
+	}
 	p.rec = Record{
 		Key: keyOf(req.Parent.Tenant, id), Parent: req.Parent, Journal: id, Unlisted: req.Nested,
 		Summary: Summary{RunID: id, Resumable: !req.NoContent && m.cfg.Store != nil},
@@ -46,6 +52,20 @@ func (m *Manager) plan(ctx context.Context, req *Request) (p plan, err error) {
 		err = m.planResuming(context.WithoutCancel(ctx), req, &p)
 	}
 	return p, about("resume", req.ResumeFrom, err)
+}
+
+// storable refuses names that would not come back from a store as they went in.
+func storable(id string, parent engine.Parent) error {
+	const maxIDBytes = 1000 // a database limits the keys of its indexes
+	if len(id) > maxIDBytes {
+		return engine.Errorf(engine.ErrInvalidArgument, "the run's id is %d bytes, and the limit is %d", len(id), maxIDBytes)
+	}
+	for what, name := range map[string]string{"id": id, "tenant": parent.Tenant, "parent's id": parent.ID} {
+		if !utf8.ValidString(name) {
+			return engine.Errorf(engine.ErrInvalidArgument, "the run's %s is not UTF-8 text: %.80q", what, name)
+		}
+	}
+	return nil
 }
 
 func (m *Manager) planResuming(ctx context.Context, req *Request, p *plan) error {
@@ -120,7 +140,7 @@ func (m *Manager) findProgress(ctx context.Context, earlier Record, req *Request
 // earlierEntries returns what the engine matches against, of the runs that a run retries.
 func (m *Manager) earlierEntries(ctx context.Context, rec Record) (all []engine.Entry, err error) {
 	journal, err := m.journalOf(ctx, rec)
-	types := append([]engine.EventType{engine.EntryCall, engine.EntryCallStart, engine.EntryReadings}, outcomeTypes...)
+	types := append([]engine.EventType{engine.EntryCall, engine.EntryCallStart, engine.EntryReadings, engine.EntryMark}, outcomeTypes...)
 	for i := 0; i < len(journal) && err == nil; i++ {
 		if journal[i].Key != rec.Key && journal[i].Resumable {
 			_, err = m.scan(ctx, journal[i].Key, RowFilter{Types: types}, func(e *engine.Entry) {
@@ -141,7 +161,7 @@ func (m *Manager) supersede(ctx context.Context, rec Record) error {
 		case state.Live():
 			err = ErrInUse
 		case state == Interrupted:
-			err = m.closeInterrupted(ctx, journal[i].Key, fmt.Errorf("it was interrupted, and run %s went on from it", rec.RunID))
+			err = m.closeInterrupted(journal[i].Key, fmt.Errorf("it was interrupted, and run %s went on from it", rec.RunID))
 		}
 	}
 	return err

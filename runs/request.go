@@ -16,8 +16,8 @@ import (
 // Request asks for one run: of a script, or of a Ralph loop if Loop is set. All
 // of it is stored but its functions, which [Config.Prepare] supplies again.
 type Request struct {
-	// Request's Log is the manager's to set. Its OnEvent gets the events of the
-	// whole run, and so first those of any earlier attempts.
+	// Request's Log and BeforeAgent are the manager's to set. Its OnEvent gets the events
+	// of the whole run, and so first those of any earlier attempts.
 	engine.Request
 	Loop *Loop
 	// Timeout, if positive, cancels the run so long after it was started or resumed.
@@ -39,6 +39,7 @@ type Request struct {
 	// OnEntry is like OnEvent, but gets every entry of the log, without its Data.
 	OnEntry func(engine.Entry)
 	// OnEnd, if set, is called once the manager has let go of the run, however that came about.
+	// If the store loses its lease, the manager follows the run to its end, wherever that is, and then calls it.
 	OnEnd func(Finished)
 
 	onlyRecover bool // nobody asked for a retry, should the run have ended meanwhile

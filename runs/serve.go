@@ -4,8 +4,12 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math/rand/v2"
 	"slices"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/corral-run/corral/engine"
 )
@@ -13,24 +17,29 @@ import (
 // Serve takes up interrupted runs, at once and whenever another owner leaves
 // some, and prunes the store. When ctx ends it closes the manager, and returns.
 func (m *Manager) Serve(ctx context.Context) {
-	const lookEvery = 2 * time.Second
+	const lookEvery = 250 * time.Millisecond
 	defer m.Close()
 	passedOver := map[Key]bool{}
 	for ctx.Err() == nil {
+		began := time.Now()
 		if m.cfg.Store != nil {
 			passedOver = m.takeUp(ctx, passedOver)
 			m.tidy()
 		}
 		select {
-		case <-time.After(lookEvery):
+		case <-time.After(min(lookEvery+4*time.Since(began), 8*lookEvery)): // many runs that cannot be taken up must not keep it busy
 		case <-ctx.Done():
 		}
 	}
 }
 
-// takeUp recovers the interrupted runs, the oldest first. It returns those that
-// it never will, which it is given again so as not to try them twice.
+// takeUp recovers the interrupted runs. It returns those that it never will, which
+// it is given again so as not to try them twice.
 func (m *Manager) takeUp(ctx context.Context, before map[Key]bool) map[Key]bool {
+	const atOnce, shuffled = 8, 256
+	if m.lease().Err() != nil {
+		return before
+	}
 	orphans, _, err := m.cfg.Store.List(ctx, Filter{Interrupted: true})
 	if err != nil {
 		if ctx.Err() == nil {
@@ -38,24 +47,49 @@ func (m *Manager) takeUp(ctx context.Context, before map[Key]bool) map[Key]bool 
 		}
 		return before
 	}
-	passedOver := map[Key]bool{}
-	for _, rec := range slices.Backward(orphans) {
+	// The oldest go first, but each replica has an order of its own. They then share the runs, and seldom race for one.
+	slices.Reverse(orphans)
+	for some := range slices.Chunk(orphans, shuffled) {
+		rand.Shuffle(len(some), func(i, j int) { some[i], some[j] = some[j], some[i] })
+	}
+	var full sync.Map // the tenants that have no room here just now
+	var starting errgroup.Group
+	starting.SetLimit(atOnce)
+	never := make([]bool, len(orphans))
+	for i, rec := range orphans {
 		// A nested run's agent starts it again, if its own run goes on.
-		if passedOver[rec.Key] = before[rec.Key] || rec.Unlisted || !rec.Resumable; passedOver[rec.Key] || ctx.Err() != nil {
+		if never[i] = before[rec.Key] || rec.Unlisted || !rec.Resumable; never[i] || ctx.Err() != nil || m.attendantOf(rec.Key) != nil {
 			continue
 		}
-		req, err := m.toResume(ctx, rec)
-		if req.onlyRecover = true; err == nil {
-			_, err = m.Start(ctx, req)
-		}
-		if err == nil || ctx.Err() != nil || errors.Is(err, ErrInUse) || errors.Is(err, engine.ErrOverloaded) {
+		if _, noRoom := full.Load(rec.Key.Tenant); noRoom {
 			continue
 		}
-		if passedOver[rec.Key] = true; !errors.Is(err, errNotOurs) && !errors.Is(err, errNoRequest) {
-			m.cfg.Logger.Warn("cannot take up an interrupted run", "run", rec.RunID, "error", err)
+		starting.Go(func() error {
+			err := m.recover(ctx, rec)
+			if errors.Is(err, engine.ErrOverloaded) {
+				full.Store(rec.Key.Tenant, nil)
+			} else if never[i] = err != nil && ctx.Err() == nil && !mayPass(err); never[i] && !errors.Is(err, errNotOurs) && !errors.Is(err, errNoRequest) {
+				m.cfg.Logger.Warn("cannot take up an interrupted run", "run", rec.RunID, "error", err)
+			}
+			return nil
+		})
+	}
+	_ = starting.Wait() // none fails
+	passedOver := map[Key]bool{}
+	for i := range orphans {
+		if never[i] {
+			passedOver[orphans[i].Key] = true
 		}
 	}
 	return passedOver
+}
+
+func (m *Manager) recover(ctx context.Context, rec Record) error {
+	req, err := m.toResume(ctx, rec)
+	if req.onlyRecover = true; err == nil {
+		_, err = m.Start(ctx, req)
+	}
+	return err
 }
 
 // watch looks after the live runs until stop is closed: it passes on what other
@@ -112,7 +146,7 @@ func (m *Manager) makeRoom(t *attempt) bool {
 // tidy prunes a little, about once a second unless the store is behind with that.
 func (m *Manager) tidy() {
 	m.mu.Lock()
-	due := m.cfg.Store != nil && time.Since(m.prunedAt) > time.Second
+	due := m.cfg.Store != nil && m.lease().Err() == nil && time.Since(m.prunedAt) > time.Second
 	if due {
 		m.prunedAt = time.Now()
 	}

@@ -105,8 +105,9 @@ type Record struct {
 	Seed    uint64 `json:"seed,string"`
 	// Unlisted runs are found only by id or by journal.
 	Unlisted bool `json:"unlisted,omitzero"`
-	// Fruitless counts the latest attempts, in a row, that got no outcome.
+	// These count the latest attempts, in a row, that died with no outcome: as they began, and later.
 	Fruitless int `json:"fruitless,omitzero"`
+	CutShort  int `json:"cutShort,omitzero"`
 	// Signalled is set by the store.
 	Signalled bool `json:"-"`
 	// Used is given to Create with a run that is not live, which is history being

@@ -18,6 +18,9 @@ import (
 type writer struct {
 	m    *Manager
 	feed *feed
+	// lease is the one under which the run was taken, and halt stops the attempt.
+	lease context.Context
+	halt  context.CancelCauseFunc
 	// open stores the beginning of the attempt, and returns the history.
 	open func() (engine.History, error)
 
@@ -36,6 +39,9 @@ type writer struct {
 	gaveUp       bool      // content is no longer kept
 	struck       bool
 	waitingSince time.Time
+	began        time.Time   // zero once the attempt no longer counts as fruitless
+	later        *time.Timer // flushes what can wait a moment
+	deferring    bool        // that is set
 }
 
 const (
@@ -43,6 +49,9 @@ const (
 	maxPendingBytes = 64 << 20
 	// retryPause keeps a locked store from holding up every call.
 	retryPause = 5 * time.Second
+	// Entries that nothing waits for are held for up to deferral, or until there are
+	// maxDeferredBytes, in case they can share a commit with one that something does wait for.
+	deferral, maxDeferredBytes = 10 * time.Millisecond, 64 << 10
 	// maxNarration bounds the log() and phase() lines that are stored. Listeners get them all.
 	maxNarration = 20_000
 )
@@ -50,7 +59,17 @@ const (
 func (w *writer) Open() (engine.History, error) { return w.open() }
 
 func (w *writer) Data(ref int64) ([]byte, error) {
-	return w.m.cfg.Store.Data(context.Background(), ref)
+	data, err := w.m.cfg.Store.Data(w.lease, ref)
+	w.haltIfLost()
+	return data, err
+}
+
+// haltIfLost has the attempt stopped before the engine sees an error, since it would go on without its log.
+func (w *writer) haltIfLost() (lost bool) {
+	if lost = w.lease.Err() != nil; lost {
+		w.halt(errCutOff)
+	}
+	return lost
 }
 
 func (w *writer) Append(entries []engine.Entry) error {
@@ -59,13 +78,52 @@ func (w *writer) Append(entries []engine.Entry) error {
 	if w.closed {
 		return errors.New("the run has ended")
 	}
+	if w.haltIfLost() {
+		return errCutOff
+	}
+	awaited := false
 	for i := range entries {
 		w.add(&entries[i])
+		awaited = awaited || !canWait(&entries[i])
 	}
 	if time.Now().Before(w.retryAt) {
 		return w.fault
 	}
-	return w.flush()
+	if !awaited && w.pendingBytes < maxDeferredBytes {
+		w.flushSoon()
+		return w.fault
+	}
+	err := w.flush()
+	w.haltIfLost()
+	return err
+}
+
+// canWait reports whether losing an entry in a crash would be as if that had come a moment
+// sooner. Agents start without waiting for these, and any outcome stores all that came before it.
+func canWait(e *engine.Entry) bool {
+	switch e.Type {
+	case engine.EntryCall, engine.EventAgentStart, engine.EntryStep, engine.EntryReadings, engine.EventLog, engine.EventPhase:
+		return true
+	}
+	return false
+}
+
+// flushSoon stores what is pending in a moment, unless something else has by then. The caller holds the lock.
+func (w *writer) flushSoon() {
+	if w.deferring || w.m.cfg.Store == nil {
+		return
+	}
+	if w.deferring = true; w.later != nil {
+		w.later.Reset(deferral)
+		return
+	}
+	w.later = time.AfterFunc(deferral, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if w.deferring && !w.closed {
+			_ = w.flush() // a fault is kept for the next entry, and for the run's end
+		}
+	})
 }
 
 // catchUp folds in the entries of earlier attempts. With tell set, the listeners get them too.
@@ -89,12 +147,17 @@ func (w *writer) count(e *engine.Entry) bool {
 
 // add takes an entry, and leaves it to flush to store it. The caller holds the lock.
 func (w *writer) add(e *engine.Entry) {
-	w.feed.post(news{entry: *e, events: w.status.Apply(e)})
+	w.feed.post(w.take(e))
+}
+
+// take is add, but leaves it to the caller to tell the listeners.
+func (w *writer) take(e *engine.Entry) news {
+	told := news{entry: *e, events: w.status.Apply(e)}
 	if e.Ends() && e.Outcome != engine.OutcomeCancelled {
-		w.rec.Fruitless = 0
+		w.progressed()
 	}
 	if !w.count(e) || w.m.cfg.Store == nil {
-		return
+		return told
 	}
 	row, struck := encode(e, w.m.keys, w.rec.Resumable && (!w.gaveUp || e.Type == engine.EventEnd))
 	size := len(row.Head) + len(row.Content) + len(row.Data)
@@ -108,13 +171,20 @@ func (w *writer) add(e *engine.Entry) {
 	if row.Head != nil || row.Content != nil {
 		w.pending, w.pendingBytes = append(w.pending, row), w.pendingBytes+size
 	}
+	return told
 }
+
+func (w *writer) progressed() { w.rec.Fruitless, w.rec.CutShort, w.began = 0, 0, time.Time{} }
 
 // flush stores what is pending. The caller holds the lock.
 func (w *writer) flush() error {
 	store := w.m.cfg.Store
 	if store == nil {
 		return nil
+	}
+	if w.deferring {
+		w.deferring = false
+		w.later.Stop()
 	}
 	summary := w.status.Summary
 	summary.ResumedFrom, summary.Resumable = w.rec.ResumedFrom, w.rec.Resumable
@@ -124,9 +194,9 @@ func (w *writer) flush() error {
 	if !w.created {
 		write = store.Create
 	}
-	err := write(context.Background(), w.rec, w.pending)
+	err := write(w.lease, w.rec, w.pending)
 	if w.behind = err != nil; w.behind {
-		if w.fault == nil {
+		if w.fault == nil && w.lease.Err() == nil && !errors.Is(err, ErrExists) {
 			w.m.cfg.Logger.Warn("the run's log cannot be written", "run", w.rec.RunID, "error", err)
 		}
 		w.fault, w.retryAt = err, time.Now().Add(retryPause)
@@ -147,23 +217,28 @@ func (w *writer) watch(until time.Time, waiting bool) (unload bool) {
 		return false
 	}
 	defer w.mu.Unlock()
+	if !w.closed && !w.began.IsZero() && time.Since(w.began) > settlingTime && w.status.PausedUntil.Before(w.began) {
+		w.rec.Fruitless, w.rec.CutShort, w.began = 0, w.rec.CutShort+1, time.Time{}
+		w.flushSoon()
+	}
 	if !waiting || w.closed || !until.IsZero() && time.Until(until) < noticed {
 		return false
 	}
 	if w.status.State != Waiting || !w.status.Until.Equal(until) {
 		if w.waitingSince = time.Now(); w.status.PausedUntil.Before(w.waitingSince) {
-			w.rec.Fruitless = 0 // waiting is all that is asked of it, however many restarts that outlasts
+			w.progressed() // waiting is all that is asked of it, however many restarts that outlasts
 		}
 		w.add(&engine.Entry{Event: engine.Event{Type: entryWaiting, Time: w.waitingSince, Until: until}})
-		_ = w.flush() // a fault is kept for the run's end
+		w.flushSoon()
 	}
 	whole := w.m.cfg.Store != nil && w.rec.Resumable && w.fault == nil && !w.struck
 	patience := w.m.cfg.UnloadAfter
 	return whole && time.Since(w.waitingSince) >= patience && (until.IsZero() || time.Until(until) > min(worthUnloading, patience))
 }
 
-// finish ends the attempt, and adds to its result what went wrong in storing it.
-func (w *writer) finish(fin *Finished) {
+// finish ends the attempt, and adds to its result what went wrong in storing it. It
+// reports whether the run was lost with the lease, and so has not ended here after all.
+func (w *writer) finish(fin *Finished) (lost bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.closed = true
@@ -173,16 +248,35 @@ func (w *writer) finish(fin *Finished) {
 	if w.gaveUp {
 		lacking()
 	}
+	var end news
 	if fin.State() == Interrupted {
 		w.status.interrupt()
+		w.handOver()
 	} else if w.m.cfg.Store != nil || w.feed.heard() {
-		w.add(new(fin.entry()))
+		end = w.take(new(fin.entry()))
 	}
-	if w.flush() != nil && !w.gaveUp {
+	err := w.flush()
+	if w.behind && w.lease.Err() != nil {
+		return true
+	}
+	if end.entry.Type != "" {
+		w.feed.post(end)
+	}
+	if err != nil && !w.gaveUp {
 		lacking()
 	}
 	if fin.Resumable = w.rec.Resumable && w.created; w.created && w.behind {
 		w.m.inBackground(w.persist)
+	}
+	return false
+}
+
+// handOver takes back the count of an attempt whose host has lived to let go of it.
+func (w *writer) handOver() {
+	if w.began.IsZero() {
+		w.rec.CutShort = max(w.rec.CutShort-1, 0)
+	} else {
+		w.rec.Fruitless = max(w.rec.Fruitless-1, 0)
 	}
 }
 
@@ -197,7 +291,7 @@ func (w *writer) persist() {
 		}
 		w.mu.Lock()
 		err := w.flush()
-		last = last || !w.behind || errors.Is(err, ErrInUse)
+		last = last || !w.behind || errors.Is(err, ErrInUse) || w.lease.Err() != nil
 		w.mu.Unlock()
 	}
 }
