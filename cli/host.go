@@ -24,7 +24,7 @@ type host struct {
 	*agents
 	logger    *slog.Logger
 	engine    *engine.Engine
-	store     *sqlite.Store // nil if the runs cannot be recorded
+	store     closableStore // nil if the runs cannot be recorded
 	runs      *runs.Manager
 	functions *functions.Set
 	// takeUp is [runs.Config.Prepare]. Only the HTTP server has one.
@@ -101,6 +101,7 @@ func (a *app) openHost(opts *loopOptions, configure func(*settings) engine.Confi
 	managing := a.managerConfig(h.settings, h.store)
 	managing.Prepare = func(req *runs.Request) bool { return h.takeUp != nil && h.takeUp(req) }
 	h.runs = runs.New(h.engine, managing)
+	hide(h.file.Store.Variables())
 	return h, nil
 }
 
@@ -108,9 +109,10 @@ func (a *app) openHost(opts *loopOptions, configure func(*settings) engine.Confi
 // that cannot be used costs only the record, and then there is no store. One that
 // the user named or depends on is required, and a store that needs their care is
 // never passed over.
-func (a *app) storeForRuns(s *settings, opts *options) (*sqlite.Store, error) {
+func (a *app) storeForRuns(s *settings, opts *options) (closableStore, error) {
 	store, err := a.openStore(s)
-	required := cmp.Or(opts.stateDir, s.file.StateDir, opts.resume) != "" || opts.detach || opts.needsStore
+	required := cmp.Or(opts.stateDir, s.file.StateDir, opts.resume) != "" || opts.detach || opts.needsStore ||
+		s.file.Store.URLEnv != "" && !nested() && !opts.dryRun // an agent is not told where the database is
 	if err == nil || required || errors.Is(err, sqlite.ErrDamaged) || errors.Is(err, sqlite.ErrVersion) {
 		return store, err
 	}

@@ -87,7 +87,7 @@ func (a *app) restart(r *records, id string, opts *runOptions) error {
 		if t, ok := h.file.Tenants[opts.tenant]; !ok || t.Dir != req.Parent.Dir {
 			return fmt.Errorf("cannot resume run %q: the configuration has no tenant %q in %s", id, opts.tenant, req.Parent.Dir)
 		}
-		h.hideTokens()
+		hide(h.file.TokenVariables())
 	}
 	if err := a.readInputs(&req.Request, opts, h.engine.Limits()); err != nil {
 		return err

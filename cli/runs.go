@@ -75,7 +75,11 @@ func (a *app) listRuns(r *records, opts *runsOptions) error {
 		return a.printJSON(jsontext.Marshal(append([]runs.Summary{}, latest...)))
 	}
 	if total == 0 {
-		a.console.Printf("There are no runs in %s.", r.stateDir)
+		place := r.stateDir
+		if variable := r.file.Store.URLEnv; variable != "" {
+			place = "the database at $" + variable
+		}
+		a.console.Printf("There are no runs in %s.", place)
 		return nil
 	}
 	t := newTable()

@@ -69,7 +69,7 @@ func (a *app) serveHTTP(opts *mcpOptions, mcpOnly bool) error {
 	if err != nil {
 		return err
 	}
-	h.hideTokens()
+	hide(h.file.TokenVariables())
 	// All tenants are taught what the servers say here, so this is no tenant's directory.
 	a.describeFunctions(h.functions, filepath.Dir(h.file.Path), everyServer)
 	cfg.MCPOnly = mcpOnly

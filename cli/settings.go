@@ -30,23 +30,18 @@ func (a *app) loadSettings(opts *options) (*settings, error) {
 	if dir := cmp.Or(opts.scratchDir, opts.stateDir, file.StateDir, config.DefaultStateDir()); dir != "" {
 		s.stateDir, err = filepath.Abs(dir)
 	}
-	if (opts.stateDir != "" || opts.configPath != "") && (s.stateDir != config.DefaultStateDir() || file.StateDir != "") {
-		s.where = a.whereabouts(s.stateDir, opts.tenant)
-	} else {
-		s.where = a.whereabouts("", opts.tenant)
-	}
+	s.where = a.whereabouts(s, opts)
 	return s, err
 }
 
-// hideTokens takes the bearer tokens out of the environment, since every command
-// that this process runs would inherit them.
-func (s *settings) hideTokens() {
-	for _, name := range s.file.TokenVariables() {
+// hide takes variables out of the environment, since every command that this process runs would inherit them.
+func hide(variables []string) {
+	for _, name := range variables {
 		os.Unsetenv(name)
 	}
 }
 
 // secretVariables are those to keep from the commands that agents write.
 func (s *settings) secretVariables() []string {
-	return slices.Concat(s.file.KeyVariables(), s.file.TokenVariables())
+	return slices.Concat(s.file.KeyVariables(), s.file.TokenVariables(), s.file.Store.Variables())
 }

@@ -3,20 +3,43 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/corral-run/corral/cli/config"
 	"github.com/corral-run/corral/cli/internal/progress"
 	"github.com/corral-run/corral/runs"
+	"github.com/corral-run/corral/runs/postgres"
 	"github.com/corral-run/corral/runs/sqlite"
 )
 
 var errNoStateDir = errors.New("there is no home folder to keep state in: give --state-dir")
 
-// openStore opens the state folder's store, which the caller must close, and
-// moves into it what an earlier version kept in files.
-func (a *app) openStore(s *settings) (*sqlite.Store, error) {
+type closableStore interface {
+	runs.Store
+	io.Closer
+}
+
+// openStore opens the configuration's database, or else the state folder's. The caller must close it.
+func (a *app) openStore(s *settings) (closableStore, error) {
+	if s.file.Store.URLEnv == "" {
+		return a.openStateFolder(s)
+	}
+	url, err := s.file.Store.URL()
+	if err != nil {
+		return nil, err
+	}
+	store, err := postgres.Open(a.ctx, url, postgres.Options{Lease: s.file.Store.Lease.Duration()})
+	if err != nil {
+		return nil, err
+	}
+	return store, nil
+}
+
+// openStateFolder also moves into the store what an earlier version kept in files.
+func (a *app) openStateFolder(s *settings) (closableStore, error) {
 	if s.stateDir == "" {
 		return nil, errNoStateDir
 	}
@@ -35,16 +58,12 @@ func (a *app) openStore(s *settings) (*sqlite.Store, error) {
 }
 
 // managerConfig sets up a manager on a store, which may be nil.
-func (a *app) managerConfig(s *settings, store *sqlite.Store) runs.Config {
+func (a *app) managerConfig(s *settings, store runs.Store) runs.Config {
 	journal, audit := s.file.Journal, s.file.Audit
-	cfg := runs.Config{SecretEnv: s.secretVariables(), Logger: a.logger, Retention: runs.Retention{
+	return runs.Config{Store: store, SecretEnv: s.secretVariables(), Logger: a.logger, Retention: runs.Retention{
 		ContentAge: journal.MaxAge.Duration(), ContentBytes: journal.MaxSize.Int64(),
 		RecordAge: audit.MaxAge.Duration(), RecordCount: audit.MaxRuns.Int(),
 	}}
-	if store != nil {
-		cfg.Store = store
-	}
-	return cfg
 }
 
 // records are the stored runs, with a manager that looks after them and starts none.
@@ -74,13 +93,16 @@ type whereabouts struct {
 	flags   []string
 }
 
-func (a *app) whereabouts(stateDir, tenant string) whereabouts {
+func (a *app) whereabouts(s *settings, opts *options) whereabouts {
 	w := whereabouts{program: a.ext.Name}
-	if stateDir != "" {
-		w.flags = append(w.flags, "--state-dir", stateDir)
+	switch moved := s.stateDir != config.DefaultStateDir() || s.file.StateDir != ""; {
+	case s.file.Store.URLEnv != "" && opts.configPath != "":
+		w.flags = []string{"--config", s.file.Path}
+	case moved && (opts.stateDir != "" || opts.configPath != ""):
+		w.flags = []string{"--state-dir", s.stateDir}
 	}
-	if tenant != "" {
-		w.flags = append(w.flags, "--tenant", tenant)
+	if opts.tenant != "" {
+		w.flags = append(w.flags, "--tenant", opts.tenant)
 	}
 	return w
 }

@@ -48,12 +48,6 @@ type File struct {
 	Tenants     map[string]Tenant `toml:"tenants"`
 }
 
-// Store says where runs are kept, if that is not in the state folder.
-type Store struct {
-	URLEnv string   `toml:"url_env"`
-	Lease  Duration `toml:"lease"`
-}
-
 // Journal says how long answers are kept for resuming.
 type Journal struct {
 	MaxAge  Duration `toml:"max_age"`
@@ -120,7 +114,7 @@ func parse(text []byte, path string) (*File, error) {
 		settleAll("tenants", f.Tenants, base, (*Tenant).settle),
 		f.checkOwners(),
 		f.HTTP.settle(base),
-		checkVariable("store.url_env", f.Store.URLEnv))
+		f.Store.check())
 }
 
 // settleAll checks and completes each entry of a table.

@@ -31,7 +31,7 @@ func (h *HTTP) settle(base string) error {
 }
 
 // MetricsToken returns the operator's bearer token, or "" if there is to be none.
-func (h HTTP) MetricsToken() (string, error) { return secretIn(h.MetricsTokenEnv) }
+func (h HTTP) MetricsToken() (string, error) { return secretIn(h.MetricsTokenEnv, "token") }
 
 // Tenant is one party that the HTTP server keeps apart from the others.
 type Tenant struct {
@@ -48,11 +48,11 @@ func (t Tenant) BearerToken() (string, error) {
 	if t.Token != "" {
 		return t.Token, nil
 	}
-	return secretIn(t.TokenEnv)
+	return secretIn(t.TokenEnv, "token")
 }
 
 // MCPToken returns the tenant's token for MCP alone, or "" if it has none.
-func (t Tenant) MCPToken() (string, error) { return secretIn(t.MCPTokenEnv) }
+func (t Tenant) MCPToken() (string, error) { return secretIn(t.MCPTokenEnv, "token") }
 
 // TokenVariables lists the variables that the file says hold bearer tokens.
 func (f *File) TokenVariables() []string {
@@ -73,10 +73,10 @@ func (t *Tenant) settle(_, base string) error {
 	return errors.Join(checkVariable("token_env", t.TokenEnv), checkVariable("mcp_token_env", t.MCPTokenEnv))
 }
 
-func secretIn(variable string) (string, error) {
-	token := secret.FromEnv(variable)
-	if variable != "" && token == "" {
-		return "", fmt.Errorf("the variable %s, which should hold the token, is not set", variable)
+func secretIn(variable, what string) (string, error) {
+	value := secret.FromEnv(variable)
+	if variable != "" && value == "" {
+		return "", fmt.Errorf("the variable %s, which should hold the %s, is not set", variable, what)
 	}
-	return token, nil
+	return value, nil
 }
