@@ -21,7 +21,7 @@ type Extension struct {
 	Worker *Worker
 }
 
-// A Source is one more way for run, ralph and mcp to get agents.
+// A Source is one more way for run, ralph, mcp and serve to get agents.
 type Source struct {
 	// Flags are added to those commands. The one named Flag chooses the source,
 	// and the others are refused without it.

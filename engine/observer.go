@@ -15,7 +15,7 @@ import (
 // It hears of one run in order, on a goroutine that is not the script's, and of
 // different runs concurrently. An agent or a function starts only once the observer
 // has returned its context, of which only the values count. So a slow observer
-// delays a run, but cannot use up its time limits or keep it from being cancelled.
+// delays a run, but cannot use up a call's time or the script's, or hold up a cancellation.
 // A panic is logged, and changes nothing.
 type Observer interface {
 	// BeginRun is given the context of [Engine.Start], and returns the one that the

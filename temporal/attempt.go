@@ -68,7 +68,7 @@ func (a *attempt) run() (outcome, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.over = true
-	if out.Progress.Claim == a.seen.Claim && !a.leaving() {
+	if out.Progress.Claim == a.seen.Claim {
 		a.account(out.Progress)
 	}
 	if out.Fault == nil {

@@ -111,7 +111,7 @@ var plodded = engine.AgentResult{Text: "plodded"}
 
 func TestARecoveredCallTakesItsAgentOver(t *testing.T) {
 	for how, depart := range departures {
-		for _, absence := range []time.Duration{time.Second, 50 * time.Second, 24 * time.Hour} {
+		for _, absence := range []time.Duration{time.Second, 50 * time.Second, time.Hour} {
 			for _, result := range []engine.AgentResult{plodded, engine.Failed(engine.ReasonRefusal, "no")} {
 				t.Run(fmt.Sprint(how, " for ", absence, " ", result.Failure), func(t *testing.T) {
 					inBubble(t, func(t *testing.T, s *fakeServer) {

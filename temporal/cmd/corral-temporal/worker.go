@@ -35,7 +35,7 @@ func worker(server environment) *cli.Worker {
 	flags.StringVar(&o.queue, "queue", "corral", "serve the Temporal task queue `NAME`")
 	flags.BoolVar(&o.readOnly, "read-only", false, "vouch that the command changes nothing, so that its agents may be tried again")
 	flags.Var(&o.drain, "drain", "how long running agents may go on after a signal (default 20s)")
-	flags.Func("tenant", "serve a tenant of mcp --http in a directory of its own: `NAME=DIR` (repeatable)", o.addTenant)
+	flags.Func("tenant", "serve a tenant of serve or mcp --http in a directory of its own: `NAME=DIR` (repeatable)", o.addTenant)
 
 	return &cli.Worker{
 		Short: "Run agents here for the hosts of a Temporal queue",
