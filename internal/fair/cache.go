@@ -13,6 +13,9 @@ const (
 	engineCache = 16
 )
 
+// maxEntries bounds a tenant's cache too, since many small entries slow Go's collector.
+const maxEntries = 512
+
 // cacheLife is how long an entry may go unused before any new one takes its place.
 const cacheLife = time.Hour
 
@@ -126,6 +129,8 @@ func (all *caches) add(tenant string, e *entry) {
 	if c == nil {
 		c = &cache{tenant: tenant, entries: map[string]*entry{}}
 		all.of[tenant] = c
+	} else if len(c.entries) == maxEntries {
+		all.remove(c.oldest())
 	}
 	c.entries[e.key], e.cache = e, c
 	e.inCache, e.inWhole = c.order.PushBack(e), all.order.PushBack(e)

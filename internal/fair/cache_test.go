@@ -60,6 +60,15 @@ func TestEachTenantHasItsOwnBoundedCache(t *testing.T) {
 	})
 }
 
+func TestSmallEntriesAreBoundedByNumber(t *testing.T) {
+	_, as := cachingPool(t)
+	a := as("a")
+	for key := range maxEntries + 7 {
+		a.Keep(strconv.Itoa(key), key, 0)
+	}
+	require.Equal(t, []int{7, 8, 9}, kept(a))
+}
+
 func TestCachesGiveWayToRuns(t *testing.T) {
 	p, as := cachingPool(t)
 	a, b := as("a"), as("b")
