@@ -19,11 +19,12 @@ type askedKey struct{}
 // ObserveCall implements [engine.Observer]. A call's span covers its time in the queue too.
 func (t *Tracer) ObserveCall(ctx context.Context, o engine.Observation) context.Context {
 	span := trace.SpanFromContext(ctx)
-	switch asked, _ := ctx.Value(askedKey{}).(time.Time); {
-	case o.Type == engine.EntryCall:
+	switch o.Type {
+	case engine.EntryCall:
 		ctx, span = t.beginCall(context.WithValue(ctx, askedKey{}, o.Time), &o)
 		t.addContent(span, &o)
-	case o.Type == engine.EntryCallStart:
+	case engine.EntryCallStart:
+		asked, _ := ctx.Value(askedKey{}).(time.Time)
 		span.SetAttributes(attribute.Float64("corral.call.queued_seconds", o.Time.Sub(asked).Seconds()))
 		span.AddEvent("corral.call.start", trace.WithTimestamp(o.Time))
 	default:

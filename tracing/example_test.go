@@ -16,7 +16,7 @@ func Example() {
 	spans := tracetest.NewInMemoryExporter() // a real host has an exporter such as otlptracehttp's
 	provider := sdktrace.NewTracerProvider(sdktrace.WithSyncer(spans))
 
-	agents := engine.ProviderFunc(func(ctx context.Context, req engine.AgentRequest) (engine.AgentResult, error) {
+	agents := engine.ProviderFunc(func(ctx context.Context, _ engine.AgentRequest) (engine.AgentResult, error) {
 		_, span := provider.Tracer("my-agents").Start(ctx, "chat") // a child of the agent's span
 		defer span.End()
 		return engine.AgentResult{Text: "no bugs"}, nil

@@ -176,15 +176,17 @@ func TestEachAttemptLinksToTheOneBefore(t *testing.T) {
 	require.NoError(t, err)
 	require.ErrorIs(t, fin.Err, engine.ErrInterrupted)
 	h.onStop, req.ResumeFrom, req.Recover = nil, fin.RunID, true
-	_, err = manager.Run(t.Context(), req)
-	require.NoError(t, err)
+	for range 2 { // a recovery, and then a retry
+		_, err = manager.Run(t.Context(), req)
+		require.NoError(t, err)
+	}
 	h.flush()
 
 	attempts := h.Spans("invoke_workflow")
-	require.Len(t, attempts, 2)
+	require.Len(t, attempts, 3)
 	assert.Equal(t, "interrupted", attempts[0].Attributes["corral.outcome"])
 	assert.Equal(t, fin.RunID, attempts[1].Attributes["corral.run.id"])
-	assert.Equal(t, [][]string{nil, {attempts[0].ID}}, [][]string{attempts[0].Links, attempts[1].Links})
+	assert.Equal(t, [][]string{nil, {attempts[0].ID}, {attempts[1].ID}}, [][]string{attempts[0].Links, attempts[1].Links, attempts[2].Links})
 	assert.Equal(t, "invoke_agent first, invoke_agent second", h.Tree(attempts[1].ID))
 	replayed := h.Spans("invoke_agent first")[1].Attributes
 	assert.Equal(t, "true", replayed["corral.call.replayed"])
