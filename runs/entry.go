@@ -9,7 +9,6 @@ import (
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/chars"
-	"github.com/corral-run/corral/internal/jsontext"
 	"github.com/corral-run/corral/internal/secret"
 )
 
@@ -46,11 +45,11 @@ func encode(e *engine.Entry, keys secret.Keys, withContent bool) (row Row, struc
 	}
 	unlabelled := e.Unlabelled && e.Type == engine.EntryCall
 	if head, ok := contentFree(e); ok {
-		row.Head = strike(jsontext.Marshal(storedEntry{Entry: head, Unlabelled: unlabelled}))
+		row.Head = strike((&storedEntry{Entry: head, Unlabelled: unlabelled}).marshal())
 	}
 	if withContent && e.Type != engine.EntryUsage && e.Type != entryWaiting {
 		row.Data = strike(e.Data)
-		row.Content = strike(jsontext.Marshal(storedEntry{*e, unlabelled, struck && !bytes.Equal(row.Data, e.Data)}))
+		row.Content = strike((&storedEntry{*e, unlabelled, struck && !bytes.Equal(row.Data, e.Data)}).marshal())
 	}
 	return row, struck
 }

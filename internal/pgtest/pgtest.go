@@ -13,11 +13,14 @@ import (
 	"github.com/corral-run/corral/internal/isolated"
 )
 
+// BinVariable may name a folder of PostgreSQL's programs, which saves installing them.
+const BinVariable = "CORRAL_TEST_POSTGRES"
+
 // New installs PostgreSQL, and starts a cluster that lasts as long as the test. That takes some
-// seconds, so subtests should share one. CORRAL_TEST_POSTGRES may name a bin folder to use instead.
+// seconds, so subtests should share one.
 func New(t *testing.T) *Cluster {
 	t.Helper()
-	bin := os.Getenv("CORRAL_TEST_POSTGRES")
+	bin := os.Getenv(BinVariable)
 	if bin == "" {
 		dir, err := os.MkdirTemp("", "postgresql") // the test's own folder is closed to the server's user
 		require.NoError(t, err)

@@ -2,14 +2,13 @@ package sqlite
 
 import (
 	"fmt"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/corral-run/corral/runs"
+	"github.com/corral-run/corral/runs/internal/storetest"
 )
 
 // multiply copies the record of the store's first run with SQL, which is quicker than running it.
@@ -52,27 +51,7 @@ func BenchmarkAMillionRuns(b *testing.B) {
 }
 
 func BenchmarkDurableCalls(b *testing.B) {
-	const calls = 100
-	script := fmt.Sprintf("for (let i = 0; i < %d; i++) await agent('step ' + i)", calls)
-	for _, atOnce := range []int{1, 32} {
-		b.Run(fmt.Sprint("runs=", atOnce), func(b *testing.B) {
-			m := manage(b, runs.Config{Store: open(b, newPath(b))}, echo)
-			_, err := m.Run(b.Context(), request("warm", "return 1"))
-			require.NoError(b, err)
-			for b.Loop() {
-				var all sync.WaitGroup
-				for range atOnce {
-					all.Go(func() {
-						fin, err := m.Run(b.Context(), request("", script))
-						assert.NoError(b, err)
-						assert.Equal(b, calls, fin.AgentsStarted)
-					})
-				}
-				all.Wait()
-			}
-			b.ReportMetric(float64(b.N*atOnce*calls)/b.Elapsed().Seconds(), "calls/s")
-		})
-	}
+	storetest.DurableCalls(b, func() runs.Store { return open(b, newPath(b)) })
 }
 
 func BenchmarkPrune(b *testing.B) {

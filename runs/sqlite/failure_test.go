@@ -197,13 +197,15 @@ func TestAManagerPrunesAsRunsEnd(t *testing.T) {
 		require.NoError(t, s.Append(t.Context(), run, nil))
 	}
 	m := manage(t, runs.Config{Store: s, Retention: runs.Retention{RecordCount: 5}}, echo)
-	for range 3 {
+	total := 600
+	for before := total + 1; total > 5; { // each takes a step, however soon after the last
+		require.Less(t, total, before)
+		before = total
 		_, err := m.Run(t.Context(), request("", "return 1"))
 		require.NoError(t, err)
+		_, total, err = s.List(t.Context(), runs.Filter{Tenant: "t"})
+		require.NoError(t, err)
 	}
-	m.Close()
-	_, total, err := s.List(t.Context(), runs.Filter{Tenant: "t"})
-	require.NoError(t, err)
 	assert.Equal(t, 5, total)
 }
 

@@ -10,8 +10,11 @@ import (
 	"github.com/corral-run/corral/runs"
 )
 
-// pruneBatch is how many runs one transaction prunes, so that it holds up no writer for long.
-const pruneBatch = 200
+// One transaction prunes up to so many runs, for about so long, so that it holds up no writer for long.
+const (
+	pruneBatch = 200
+	pruneTime  = 250 * time.Millisecond
+)
 
 // A holding is what one tenant has.
 type holding struct {
@@ -82,7 +85,7 @@ func (s *Store) releaseAbandoned(ctx context.Context) (more bool, err error) {
 	}
 	return true, s.pruning(func(t *transaction) error {
 		keys, err := all(t, `SELECT tenant, id FROM runs WHERE owner = $1 LIMIT $2`, []any{dead[0], pruneBatch}, keyFields)
-		for i := 0; i < len(keys) && err == nil; i++ {
+		for i, began := 0, time.Now(); i < len(keys) && err == nil && time.Since(began) < pruneTime; i++ {
 			var run *stored
 			if run, err = t.locked(keys[i]); run != nil && run.owner == dead[0] { // or it has just been claimed
 				err = t.release(&run.Record)
@@ -122,7 +125,7 @@ func before(used sql.NullInt64, since int64) bool { return used.Valid && used.In
 
 // prune takes a tenant's longest unused journals, whole, and reports whether more may be due.
 func (t *transaction) prune(tenant string, limit limits) (more bool, err error) {
-	for range pruneBatch {
+	for i, began := 0, time.Now(); i < pruneBatch && time.Since(began) < pruneTime; i++ {
 		var h holding
 		_, err = one(t, holdings+` WHERE tenant = $1`, []any{tenant}, h.fields()...)
 		switch {

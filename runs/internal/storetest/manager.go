@@ -2,10 +2,13 @@ package storetest
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/corral-run/corral/engine"
@@ -56,4 +59,29 @@ func Finish(t testing.TB, m *runs.Manager, id string) runs.Finished {
 	require.NoError(t, err)
 	require.NoError(t, fin.Err)
 	return fin
+}
+
+// DurableCalls measures instant agents, in one run and in many at once, each time on a new store.
+func DurableCalls(b *testing.B, open func() runs.Store) {
+	const calls = 100
+	script := fmt.Sprintf("for (let i = 0; i < %d; i++) await agent('step ' + i)", calls)
+	for _, atOnce := range []int{1, 32} {
+		b.Run(fmt.Sprint("runs=", atOnce), func(b *testing.B) {
+			m := Manage(b, runs.Config{Store: open()}, Echo)
+			_, err := m.Run(b.Context(), Request("warm", "return 1"))
+			require.NoError(b, err)
+			for b.Loop() {
+				var all sync.WaitGroup
+				for range atOnce {
+					all.Go(func() {
+						fin, err := m.Run(b.Context(), Request("", script))
+						assert.NoError(b, err)
+						assert.Equal(b, calls, fin.AgentsStarted)
+					})
+				}
+				all.Wait()
+			}
+			b.ReportMetric(float64(b.N*atOnce*calls)/b.Elapsed().Seconds(), "calls/s")
+		})
+	}
 }

@@ -20,7 +20,7 @@ func (s suite) prune(keep runs.Retention) {
 	keep.ContentAge, keep.RecordAge = cmp.Or(keep.ContentAge, 9999*day), cmp.Or(keep.RecordAge, 9999*day)
 	keep.ContentBytes, keep.RecordCount = cmp.Or(keep.ContentBytes, 1<<40), cmp.Or(keep.RecordCount, 1<<30)
 	keep.UsageAge = cmp.Or(keep.UsageAge, 9999*day)
-	for range 100 {
+	for range 1000 {
 		more, err := s.store.Prune(s.Context(), keep)
 		if require.NoError(s, err); !more {
 			return
@@ -167,7 +167,10 @@ func pruningTogether(s suite) {
 		s.add(past("t", strconv.Itoa(i), time.Duration(i)*day))
 	}
 	s.contest(func(owner runs.Store, _ int) bool {
-		_, err := owner.Prune(s.Context(), runs.Retention{ContentAge: 99 * day, RecordAge: 99 * day, ContentBytes: 2500, RecordCount: 3})
+		var err error
+		for more := true; more && err == nil; {
+			more, err = owner.Prune(s.Context(), runs.Retention{ContentAge: 99 * day, RecordAge: 99 * day, ContentBytes: 2500, RecordCount: 3})
+		}
 		return assert.NoError(s, err)
 	})
 	assert.Equal(s, "0 1 (2)", s.held("t"))
