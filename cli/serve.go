@@ -143,6 +143,9 @@ func (a *app) httpConfig(h *host, opts *mcpOptions) (cfg server.Config, err erro
 		if err = cmp.Or(err, mcpErr, h.checkApart(name), tools.Validate()); err != nil {
 			return cfg, fmt.Errorf("tenant %q: %w", name, err)
 		}
+		if t.Allowance.Tokens.Int64() > 0 && h.provider != nil && !h.provider.Capabilities().Usage {
+			return cfg, fmt.Errorf("tenant %q: an allowance needs a provider that reports usage, and this one does not", name)
+		}
 		if mcpToken != "" {
 			cfg.MCPTokens[name] = mcpToken
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/corral-run/corral/internal/apitest"
+	"github.com/corral-run/corral/runs"
 )
 
 // nextPage follows an answer's link, or gives "".
@@ -203,4 +204,23 @@ func TestAStoreThatIsDownIsNoFaultOfTheRequest(t *testing.T) {
 		assert.Equal(t, "1", answer.Header.Get("Retry-After"))
 	}
 	assert.Equal(t, []int{503, 200}, []int{api.Do("GET", "/readyz", "").Status, api.Do("GET", "/healthz", "").Status})
+}
+
+func TestAnAllowanceHoldsAcrossReplicas(t *testing.T) {
+	site := newSite(t)
+	limited := func(_ *Config, cfg *runs.Config) {
+		cfg.Allowance = func(tenant string) runs.Allowance { return map[string]runs.Allowance{"acme": {Tokens: 25}}[tenant] }
+	}
+	first, second := site.replica(limited), site.replica(limited)
+	run := first.Start("for (let i = 0; i < 100; i++) await agent('call ' + i)")
+	assert.Equal(t, `["error","TOKEN_BUDGET",true]`, first.Finish(run).Get("[state,error.code,resumable]").Raw)
+	assert.EqualValues(t, 3, site.paid.Load())
+
+	for _, answer := range []apitest.Answer{second.Do("POST", "/v1/runs", apitest.Script("return 1")), second.Do("POST", run+"/resume", "")} {
+		refusedWith(t, answer, 429, "ALLOWANCE_SPENT")
+		assert.NotEmpty(t, answer.Header.Get("Retry-After"))
+	}
+	assert.Equal(t, `[[25],[30]]`, second.as(operatorToken).OK("GET", "/v1/usage", "").Get("[tenants.#.allowance.tokens,tenants.#.allowance.used]").Raw)
+	globex := second.as(globexToken)
+	assert.Equal(t, "a", globex.Finish(globex.Start("return agent('a')")).Get("value").Str)
 }

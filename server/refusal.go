@@ -65,12 +65,15 @@ func (s *Server) classify(err error) *refused {
 	if r, ok := errors.AsType[*refused](err); ok {
 		return r
 	}
+	if spent, ok := errors.AsType[*runs.AllowanceError](err); ok {
+		return &refused{http.StatusTooManyRequests, engine.Error{Code: "ALLOWANCE_SPENT", Message: spent.Error()}, time.Until(spent.Resets)}
+	}
 	fault, coded := errors.AsType[*engine.Error](err)
 	switch {
 	case errors.Is(err, context.Canceled), errors.Is(err, engine.ErrClosed):
 		return refusal(http.StatusServiceUnavailable, "this server is shutting down; try again")
 	case errors.Is(err, runs.ErrUnavailable), errors.Is(err, context.DeadlineExceeded):
-		s.front.Logger.Warn("a request could not use the store", "error", err)
+		s.outageLog.Do(func() { s.front.Logger.Warn("requests cannot use the store", "error", err) })
 		return refusal(http.StatusServiceUnavailable, "the store cannot be reached; try again")
 	case !coded:
 		s.front.Logger.Error("a request failed", "error", err)

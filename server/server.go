@@ -18,6 +18,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/corral-run/corral/internal/httpd"
 	"github.com/corral-run/corral/runs"
 	"github.com/corral-run/corral/server/internal/viewer"
@@ -55,13 +57,15 @@ type Server struct {
 	// localToken is set in a server from [NewLocal].
 	localToken string
 
+	// outageLog keeps a database that is down from filling the log.
+	outageLog rate.Sometimes
 	// stopping ends the streams, whose clients then go to another replica.
 	stopping context.Context
 	stop     context.CancelFunc
 }
 
 func newServer(ioTimeout time.Duration, logger *slog.Logger) *Server {
-	s := &Server{mux: http.NewServeMux()}
+	s := &Server{mux: http.NewServeMux(), outageLog: rate.Sometimes{Interval: 10 * time.Second}}
 	s.front.IOTimeout, s.front.Logger = cmp.Or(ioTimeout, httpd.DefaultIOTimeout), cmp.Or(logger, slog.Default())
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.mux.HandleFunc("GET /healthz", s.health)

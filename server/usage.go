@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"time"
 
 	"github.com/corral-run/corral/engine"
@@ -10,6 +11,13 @@ type tenantUsage struct {
 	Tenant       string         `json:"tenant"`
 	Usage        engine.Usage   `json:"usage"`
 	UsageByModel []engine.Usage `json:"usageByModel"`
+	Allowance    allowance      `json:"allowance,omitzero"`
+}
+
+type allowance struct {
+	Tokens int64     `json:"tokens"`
+	Used   int64     `json:"used"`
+	Resets time.Time `json:"resets"`
 }
 
 func (x *exchange) showUsage() error {
@@ -28,14 +36,26 @@ func (x *exchange) showUsage() error {
 	}
 	bills := make([]tenantUsage, len(accounts))
 	for i, a := range accounts {
-		byModel, err := a.runs.Usage(x.r.Context(), a.tenant, from, to)
-		if err != nil {
+		var err error
+		if bills[i], err = a.bill(x.r.Context(), from, to); err != nil {
 			return err
-		}
-		bills[i] = tenantUsage{Tenant: a.tenant, UsageByModel: append([]engine.Usage{}, byModel...)}
-		for _, u := range byModel {
-			bills[i].Usage = bills[i].Usage.Add(u)
 		}
 	}
 	return x.ok(map[string]any{"from": from, "to": to, "tenants": bills})
+}
+
+func (a *account) bill(ctx context.Context, from, to time.Time) (tenantUsage, error) {
+	byModel, err := a.runs.Usage(ctx, a.tenant, from, to)
+	if err != nil {
+		return tenantUsage{}, err
+	}
+	bill := tenantUsage{Tenant: a.tenant, UsageByModel: append([]engine.Usage{}, byModel...)}
+	for _, u := range byModel {
+		bill.Usage = bill.Usage.Add(u)
+	}
+	balance, err := a.runs.Allowance(ctx, a.tenant)
+	if balance.Tokens > 0 {
+		bill.Allowance = allowance{balance.Tokens, balance.Used, balance.Resets}
+	}
+	return bill, err
 }

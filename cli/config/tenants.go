@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/corral-run/corral/internal/secret"
+	"github.com/corral-run/corral/runs"
 )
 
 // HTTP sets up the server for tenants.
@@ -35,12 +36,34 @@ func (h HTTP) MetricsToken() (string, error) { return secretIn(h.MetricsTokenEnv
 
 // Tenant is one party that the HTTP server keeps apart from the others.
 type Tenant struct {
-	Token       string `toml:"token"`
-	TokenEnv    string `toml:"token_env"`
-	MCPTokenEnv string `toml:"mcp_token_env"`
-	Dir         string `toml:"dir"`
-	Limits      Limits `toml:"limits"`
-	Quota       Quota  `toml:"quota"`
+	Token       string    `toml:"token"`
+	TokenEnv    string    `toml:"token_env"`
+	MCPTokenEnv string    `toml:"mcp_token_env"`
+	Dir         string    `toml:"dir"`
+	Limits      Limits    `toml:"limits"`
+	Quota       Quota     `toml:"quota"`
+	Allowance   Allowance `toml:"allowance"`
+}
+
+// Allowance is how many tokens a tenant may spend in each period.
+type Allowance struct {
+	Tokens Count       `toml:"tokens"`
+	Period runs.Period `toml:"period"`
+}
+
+// Runs returns a as a manager takes it.
+func (a Allowance) Runs() runs.Allowance {
+	return runs.Allowance{Tokens: a.Tokens.Int64(), Period: a.Period}
+}
+
+// Allowances is [runs.Config.Allowance], and so nil if no tenant has one.
+func (f *File) Allowances() func(tenant string) runs.Allowance {
+	for _, t := range f.Tenants {
+		if t.Allowance != (Allowance{}) {
+			return func(tenant string) runs.Allowance { return f.Tenants[tenant].Allowance.Runs() }
+		}
+	}
+	return nil
 }
 
 // BearerToken returns the tenant's token, from the file or from the variable that it names.
@@ -69,6 +92,9 @@ func (t *Tenant) settle(_, base string) error {
 	}
 	if t.Dir = resolve(base, t.Dir); t.Dir == "" {
 		return errors.New("give dir, the folder that its agents work in")
+	}
+	if a := t.Allowance; a != (Allowance{}) && (a.Tokens.Int64() == 0 || a.Runs().Validate() != nil) {
+		return errors.New(`allowance needs tokens, and its period must be "hour", "day", "week" or "month"`)
 	}
 	return errors.Join(checkVariable("token_env", t.TokenEnv), checkVariable("mcp_token_env", t.MCPTokenEnv))
 }
