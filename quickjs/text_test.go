@@ -138,6 +138,7 @@ func TestSearchingTakesMemoryInLineWithTheText(t *testing.T) {
 		`text.replace(/\s+/g, ' ').length`:                                    size,
 		`text.replaceAll(/(\w)(\w*)/g, '$2$1').length`:                        size,
 		`text.replace(/(?<gap>\s)/gu, (gap) => gap + gap).length`:             size + 3*lines,
+		`text.replace(/\S*\s/gy, '').length`:                                  0,
 		`text.replace(/(?:)/g, '').length`:                                    size,
 		`text.replaceAll(' ', '').length`:                                     size - 2*lines,
 		`text.match(/\n/g).length`:                                            lines,
@@ -151,6 +152,17 @@ func TestSearchingTakesMemoryInLineWithTheText(t *testing.T) {
 			assert.Less(t, growth, 12*size, source)
 		}
 	}
+}
+
+func TestCharactersAreShared(t *testing.T) {
+	const size = 100_000
+	for _, source := range []string{`text.split('')`, `[...text]`, `text.match(/./g)`} {
+		result, _, growth := cost(t, fmt.Sprintf("const text = 'ab é'.repeat(%d); return %s.slice(-5)", size/4, source))
+		assert.Equal(t, `["é","a","b"," ","é"]`, result, source)
+		assert.Less(t, growth, 25*size, source)
+	}
+	const uses = `const t = 'ab→'; let s = t[0]; s += 'x'; Symbol(t[1]); [s, t[0], {b: 1}[t[1]], {[t[0]]: 2}, t.slice(2)]`
+	assert.Equal(t, `["ax","a",1,{"a":2},"→"]`, evalJSON(t, start(t), uses))
 }
 
 func TestReplaceAgreesWithGo(t *testing.T) {
@@ -177,7 +189,7 @@ func TestDirectSearchesAgreeWithTheStandard(t *testing.T) {
 	atoms := rapid.SampledFrom([]string{"a", "b*", ".", "(a)", "(b)?", "(a|)", `\b`, "^", "$", "(?=a)", "(?<=(b))", "|", `\s+?`, "😀", "(?:)"})
 	rapid.Check(t, func(t *rapid.T) {
 		pattern := strings.Join(rapid.SliceOfN(atoms, 1, 3).Draw(t, "pattern"), "") + rapid.SampledFrom([]string{"", "(?<n>b)?"}).Draw(t, "named")
-		r := fmt.Sprintf("/%s/%s", pattern, rapid.SampledFrom([]string{"", "g", "gu", "u", "gim", "gy", "gv", "gd"}).Draw(t, "flags"))
+		r := fmt.Sprintf("/%s/%s", pattern, rapid.SampledFrom([]string{"", "g", "gu", "u", "gim", "y", "gy", "gv", "gd"}).Draw(t, "flags"))
 		text := quoted(t, rapid.StringOfN(rapid.RuneFrom([]rune("aAb é😀\n")), 0, 8, -1).Draw(t, "text"))
 		want := evalJSON(t, vm, fmt.Sprintf("outcomes(Object.assign(%s, {own: 1}), %s)", r, text))
 		require.Equal(t, want, evalJSON(t, vm, fmt.Sprintf("outcomes(%s, %s)", r, text)))

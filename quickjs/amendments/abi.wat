@@ -17,6 +17,7 @@
 (define $JS_NewObjectProto 364)
 (define $JS_NewArray 367)
 (define $JS_IsFunction 392)
+(define $js_new_string_char 396)
 (define $JS_DefinePropertyValueUint32 437)
 (define $JS_ToObject 440)
 (define $JS_CopyDataProperties 470)
@@ -47,6 +48,9 @@
 (define $textInvalidStringLength 10932)
 (define $pointerToExec 97)
 (define $atomExec 136)
+
+;; 256 addresses, in the middle of the guest's own C stack, which the sandbox has replaced.
+(define $characterTable 0x20000)
 
 ;; Offsets into structures.
 (define $contextPrototypes 40) ;; a value for each class

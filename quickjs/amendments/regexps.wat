@@ -24,13 +24,13 @@
 
 ;; ---- When no script could tell.
 
-;; isPlainSearch reports whether the first argument is a string, and this is a RegExp
-;; that is not sticky, and has only an ordinary lastIndex and its first prototype.
+;; isPlainSearch reports whether the first argument is a string, and this is a RegExp that
+;; would start at its beginning, and has only an ordinary lastIndex and its first prototype.
 (func $isPlainSearch (param $ctx i32) (param $this i64) (param $argv i32) (result i32)
   (local $shape i32) (local $prototype i32)
   (block $no
     (br_if $no (i32.eqz (i32.and (call $isOfClass $this $classRegExp) (call $hasTag (i64.load $argv) $tagString))))
-    (br_if $no (call $hasFlag (call $codeOf $this) $regExpSticky))
+    (br_if $no (i32.eq (call $hasFlag (call $codeOf $this) (i32.or $regExpSticky $regExpGlobal)) $regExpSticky))
     (local.set $shape (i32.load offset=$objectShape (i32.wrap_i64 $this)))
     (br_if $no (i32.ne (i32.load offset=$shapeCount $shape) 1))
     (br_if $no (i32.eqz (i32.and (i32.load offset=$shapeProperties $shape) $propertyWritable)))
@@ -64,13 +64,14 @@
     (br $next))
   (unreachable))
 
-;; isPlainSplit also wants a text that is not empty, a simple limit, and RegExp as the species.
+;; isPlainSplit also wants a simple limit, no sticky flag, a text that is not empty, and RegExp as the species.
 (func $isPlainSplit (param $ctx i32) (param $this i64) (param $argv i32) (result i32)
   (local $limit i64) (local $species i64)
   (local.set $limit (i64.load offset=$valueSize $argv))
   (block $no
     (br_if $no (i32.eqz (i32.or (call $hasTag $limit $tagInt) (i64.eq $limit (i64.const $undefined)))))
     (br_if $no (i32.eqz (call $isPlainSearch $ctx $this $argv)))
+    (br_if $no (call $hasFlag (call $codeOf $this) $regExpSticky))
     (br_if $no (i32.eqz (call $lengthOf (i32.load $argv))))
     (local.set $species (call $JS_SpeciesConstructor $ctx $this (i64.load offset=$contextRegExp $ctx)))
     (call $JS_FreeValue $ctx $species)

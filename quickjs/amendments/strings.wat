@@ -1,4 +1,4 @@
-;; Appending to a long string, in time that does not depend on its length.
+;; ---- Appending to a long string, in time that does not depend on its length.
 ;;
 ;; QuickJS copies both sides of every +. But it has slices: strings that point
 ;; into another. Here the result of + is a slice of a buffer that has room to
@@ -90,6 +90,8 @@
     (return (call $retain $buffer)))
   0)
 
+;; ---- Parts of strings.
+
 ;; A slice keeps all of its parent alive, as the first lines of an answer would
 ;; the whole answer. A piece that is quick to copy, and a small part, is copied.
 (define $shortestSlice 512)
@@ -109,6 +111,25 @@
   (local.set $copy (call $newString $ctx (i32.sub $to $from) (call $isWide $string)))
   (call $write $copy $string $from $to)
   (call $stringValue $copy))
+
+;; Each character that is read from a text would be a new string, and split('') would
+;; take 40 times the text. Those of Latin-1 are made once, and then shared.
+(prologue $js_new_string_char (param $ctx i32) (param $unit i32)
+  (if (i32.le_u $unit 0xff) (then (return (call $character $ctx $unit)))))
+
+(prologue $js_sub_string (param $ctx i32) (param $string i32) (param $from i32) (param $to i32)
+  (if (i32.eq (i32.sub $to $from) 1) (then
+    (return (call $js_new_string_char $ctx (call $unitOf $string $from))))))
+
+(func $character (param $ctx i32) (param $unit i32) (result i64)
+  (local $slot i32) (local $string i32)
+  (local.set $slot (i32.add $characterTable (i32.mul $unit 4)))
+  (if (i32.eqz (i32.load $slot)) (then
+    (local.set $string (call $newString $ctx 1 0))
+    (call $setLength $string 1)
+    (i32.store16 offset=$stringData $string $unit) ;; and the NUL after it
+    (i32.store $slot $string)))
+  (call $stringValue (call $retain (i32.load $slot))))
 
 ;; A slice that has been the name of a property would never let go of its parent.
 (prologue $JS_FreeAtomStruct (param $runtime i32) (param $atom i32)
@@ -136,6 +157,10 @@
     (local.set $index (i32.add $index (i32.load offset=$sliceStart $string)))
     (local.set $string (i32.load offset=$sliceParent $string))))
   (i32.add (i32.add $string $stringData) $index))
+
+(func $unitOf (param $string i32) (param $index i32) (result i32)
+  (if (call $isWide $string) (then (return (i32.load16_u (call $unitAt $string $index)))))
+  (i32.load8_u (call $unitAt $string $index)))
 
 ;; sizeOfString counts a byte for the NUL that QuickJS expects at the end.
 (func $sizeOfString (param $length i32) (param $wide i32) (result i32)
