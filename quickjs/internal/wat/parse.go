@@ -20,8 +20,8 @@ func (n node) operand(i int) string {
 	return n.operands[i].word
 }
 
-// after returns all but the first few operands.
-func (n node) after(count int) []node { return n.operands[min(count, len(n.operands)):] }
+// rest returns the operands after the first.
+func (n node) rest() []node { return n.operands[min(1, len(n.operands)):] }
 
 var errBrackets = errors.New("the brackets do not match")
 

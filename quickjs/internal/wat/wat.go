@@ -99,7 +99,7 @@ func (a *assembler) number(word string) int64 {
 // begin reads the declarations of a func or prologue, and returns their types by kind, and the body.
 func (a *assembler) begin(item node) (types map[string]string, body []node) {
 	a.locals, a.code, types = nil, nil, map[string]string{}
-	for body = item.after(1); len(body) > 0; body = body[1:] {
+	for body = item.rest(); len(body) > 0; body = body[1:] {
 		declaration := body[0]
 		switch declaration.word {
 		case "result":
@@ -175,7 +175,7 @@ func (a *assembler) instruction(n node) {
 		a.access(op, n)
 		return
 	}
-	a.sequence(n.after(1))
+	a.sequence(n.rest())
 	a.emit(op.code)
 	switch word := n.operand(0); op.takes {
 	case takesConstant:
@@ -204,7 +204,7 @@ func (a *assembler) find(names []string, word string) int {
 func (a *assembler) access(op instruction, n node) {
 	offset, operands := "0", n.operands
 	if word, ok := strings.CutPrefix(n.operand(0), "offset="); ok {
-		offset, operands = word, n.after(1)
+		offset, operands = word, n.rest()
 	}
 	a.sequence(operands)
 	a.emit(op.code + "\x00") // with no promise of alignment
@@ -220,7 +220,7 @@ func (a *assembler) block(op instruction, n node) {
 	}
 	a.emit(op.code)
 	a.labels = append(a.labels, label)
-	a.sequence(n.after(1))
+	a.sequence(n.rest())
 	a.labels = a.labels[:len(a.labels)-1]
 	a.emit(opEnd)
 }
