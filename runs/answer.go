@@ -55,14 +55,16 @@ func (a *attendant) loaded() *attempt {
 	return a.attempt
 }
 
-// openQuestions returns their entries.
+// openQuestions returns their entries, each with the Ref of its row. An attempt under other
+// settings may give a number to another call, which closes the question that had it.
 func (m *Manager) openQuestions(ctx context.Context, rec Record) (open []engine.Entry, err error) {
 	if rec.State.Ended() {
 		return nil, nil
 	}
 	bySeq := map[int]engine.Entry{}
-	_, err = m.scan(ctx, rec.Key, RowFilter{Types: []engine.EventType{engine.EventQuestion, engine.EntryReply, engine.EntryCallEnd}}, func(e *engine.Entry) {
-		switch {
+	types := []engine.EventType{engine.EventQuestion, engine.EntryCall, engine.EntryReply, engine.EntryCallEnd}
+	_, err = m.scanRows(ctx, rec.Key, RowFilter{Types: types}, func(e *engine.Entry, row *Row) {
+		switch e.Ref = row.Ref; {
 		case e.Type != engine.EventQuestion:
 			delete(bySeq, e.Seq)
 		case e.Ask != nil && (e.Ask.Until.IsZero() || time.Now().Before(e.Ask.Until)):
@@ -134,7 +136,7 @@ func (m *Manager) answer(ctx context.Context, rec Record, seq int, value json.Ra
 	asked := open[slices.IndexFunc(open, func(e engine.Entry) bool { return e.Seq == q.Seq })]
 	reply := engine.Entry{Event: engine.Event{Type: engine.EntryReply, Time: time.Now(), Seq: q.Seq}, Kind: asked.Kind, Key: asked.Key, Data: bytes.TrimSpace(value)}
 	row, struck := encode(&reply, m.keys, true)
-	if struck {
+	if row.Ref = asked.Ref; struck {
 		return errors.New("the answer holds an API key, which is never stored")
 	}
 	if posted, err := m.cfg.Store.Post(ctx, rec.Key, row); err != nil || !posted {
@@ -146,13 +148,13 @@ func (m *Manager) answer(ctx context.Context, rec Record, seq int, value json.Ra
 	if q.Until.IsZero() || time.Until(q.Until) > time.Second || !rec.State.Live() {
 		return nil
 	}
-	return m.confirm(ctx, rec, q.Seq)
+	return m.confirm(ctx, rec, &asked)
 }
 
 // confirm waits to see whether an answer that came at the last moment was in time.
-func (m *Manager) confirm(ctx context.Context, rec Record, seq int) error {
+func (m *Manager) confirm(ctx context.Context, rec Record, asked *engine.Entry) error {
 	for ctx.Err() == nil {
-		ends, err := m.entries(ctx, rec.Key, RowFilter{Seq: seq, Types: outcomeTypes})
+		ends, err := m.entries(ctx, rec.Key, RowFilter{After: asked.Ref, Seq: asked.Seq, Types: outcomeTypes})
 		switch {
 		case err != nil, len(ends) > 0 && ends[0].Outcome == engine.OutcomeCompleted, len(ends) == 0 && rec.State == Interrupted:
 			return err
@@ -192,7 +194,7 @@ func (t *attempt) readMail() (done bool) {
 	replies, err := t.m.entries(context.Background(), t.key, RowFilter{Types: []engine.EventType{engine.EntryReply}, WithData: true})
 	done = err == nil
 	for _, reply := range replies {
-		if t.log.isOpen(reply.Seq) && t.run.Answer(t.ctx, reply.Seq, reply.Data) != nil {
+		if t.log.awaits(&reply) && t.run.Answer(t.ctx, reply.Seq, reply.Data) != nil {
 			done = false
 		}
 	}
@@ -202,9 +204,10 @@ func (t *attempt) readMail() (done bool) {
 	return done
 }
 
-func (w *writer) isOpen(seq int) bool {
+// awaits reports whether a reply is to an open question, and not to an earlier one of the same number.
+func (w *writer) awaits(reply *engine.Entry) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	at, known := w.status.indexOf(seq)
-	return known && w.status.Calls[at].State == CallWaiting
+	at, known := w.status.indexOf(reply.Seq)
+	return known && w.status.Calls[at].State == CallWaiting && w.status.Calls[at].key == reply.Key
 }

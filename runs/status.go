@@ -107,6 +107,7 @@ type Call struct {
 	Transcript []TimedStep     `json:"transcript,omitzero"`
 
 	phase             *Phase
+	key               string // of its question
 	unlabelled        bool
 	announced, closed bool // by an agent-start, and by an agent-end
 }
@@ -176,7 +177,7 @@ func (s *Status) applyToCall(c *Call, e *engine.Entry) (events []engine.Event) {
 			return []engine.Event{s.event(c, engine.EventAgentStart, e.Time)}
 		}
 	case engine.EventQuestion:
-		if c.State != CallWaiting { // or it is only asked again, after an interruption
+		if c.key = e.Key; c.State != CallWaiting { // or it is only asked again, after an interruption
 			s.move(c, CallWaiting)
 			event := s.event(c, engine.EventQuestion, e.Time)
 			event.Ask, c.Question = e.Ask, e.Ask
