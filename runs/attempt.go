@@ -184,6 +184,8 @@ func (t *attempt) reopen(ctx context.Context, s settings) (own []engine.Entry, e
 	}
 	if own, err = m.entries(ctx, t.key, RowFilter{Skip: engine.EntryStep}); err == nil {
 		w.catchUp(own, t.how == recovering && !t.adrift)
+		// Such a run is unloaded as soon as it waits again, or a deploy would fill the quota with runs that have nothing to do.
+		w.waitedBefore = t.how == recovering && w.status.State == Waiting
 		resumed := engine.Entry{Event: engine.Event{Type: entryResumed, Time: time.Now()}, Options: jsontext.Marshal(s)}
 		if t.how == recovering {
 			resumed.Status = statusRecovered

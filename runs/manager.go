@@ -58,6 +58,7 @@ type Manager struct {
 	loaded   map[*attempt]struct{}
 	watching chan struct{} // closed to stop the goroutine that watches the live runs
 	prunedAt time.Time
+	pruning  bool
 	closing  chan struct{}
 	// unloadedBytes is the content of each tenant's live runs that have been unloaded.
 	unloadedBytes map[string]int64

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -276,6 +277,33 @@ func TestAWaitingRunIsUnloadedAndRebuilt(t *testing.T) {
 	require.NoError(t, events.Check())
 	assert.Len(t, events.Events(), 6)
 	assert.EqualValues(t, 2, s.eng.Stats().Started)
+}
+
+func TestWaitingRunsAreRecoveredThroughASmallQuota(t *testing.T) {
+	const count = 6
+	s := newSite(t)
+	p := s.process(runs.Config{})
+	var ids []string
+	for range count {
+		ids = append(ids, p.start(workflowOf("return ask('well?')")))
+	}
+	for _, id := range ids {
+		p.awaitState(id, runs.Waiting)
+	}
+	p.Close()
+
+	var err error
+	s.eng, err = engine.New(engine.Config{Providers: map[string]engine.Provider{"site": s}, Quota: engine.Quota{Runs: 2}, Logger: silent})
+	require.NoError(t, err)
+	p = s.process(runs.Config{UnloadAfter: time.Hour})
+	var serving sync.WaitGroup
+	serving.Go(func() { p.Serve(t.Context()) })
+	t.Cleanup(serving.Wait)
+	for _, id := range ids {
+		p.awaitState(id, runs.Waiting)
+	}
+	require.NoError(t, p.answer(ids[0], 0, `"yes"`))
+	assert.Equal(t, `"yes"`, p.value(ids[0]))
 }
 
 func TestAnUnloadedRunCanStillBeStopped(t *testing.T) {

@@ -146,10 +146,8 @@ func (m *Manager) makeRoom(t *attempt) bool {
 // tidy prunes a little, about once a second unless the store is behind with that.
 func (m *Manager) tidy() {
 	m.mu.Lock()
-	due := m.cfg.Store != nil && m.lease().Err() == nil && time.Since(m.prunedAt) > time.Second
-	if due {
-		m.prunedAt = time.Now()
-	}
+	due := m.cfg.Store != nil && m.lease().Err() == nil && !m.pruning && time.Since(m.prunedAt) > time.Second
+	m.pruning = m.pruning || due
 	m.mu.Unlock()
 	if !due {
 		return
@@ -157,10 +155,11 @@ func (m *Manager) tidy() {
 	more, err := m.cfg.Store.Prune(context.Background(), m.cfg.Retention)
 	if err != nil {
 		m.cfg.Logger.Warn("cannot prune the store", "error", err)
-	} else if more {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.prunedAt = time.Time{}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.pruning = false; !more || err != nil {
+		m.prunedAt = time.Now()
 	}
 }
 

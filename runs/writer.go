@@ -39,6 +39,8 @@ type writer struct {
 	gaveUp       bool      // content is no longer kept
 	struck       bool
 	waitingSince time.Time
+	// waitedBefore says that the run was recovered in a wait, and that no call has ended since.
+	waitedBefore bool
 	began        time.Time   // zero once the attempt no longer counts as fruitless
 	later        *time.Timer // flushes what can wait a moment
 	deferring    bool        // that is set
@@ -154,6 +156,7 @@ func (w *writer) add(e *engine.Entry) {
 func (w *writer) take(e *engine.Entry) news {
 	told := news{entry: *e, events: w.status.Apply(e)}
 	if e.Ends() && e.Outcome != engine.OutcomeCancelled {
+		w.waitedBefore = false
 		w.progressed()
 	}
 	if !w.count(e) || w.m.cfg.Store == nil {
@@ -233,7 +236,7 @@ func (w *writer) watch(until time.Time, waiting bool) (unload bool) {
 	}
 	whole := w.m.cfg.Store != nil && w.rec.Resumable && w.fault == nil && !w.struck
 	patience := w.m.cfg.UnloadAfter
-	return whole && time.Since(w.waitingSince) >= patience && (until.IsZero() || time.Until(until) > min(worthUnloading, patience))
+	return whole && (w.waitedBefore || time.Since(w.waitingSince) >= patience) && (until.IsZero() || time.Until(until) > min(worthUnloading, patience))
 }
 
 // finish ends the attempt, and adds to its result what went wrong in storing it. It

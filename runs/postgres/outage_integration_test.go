@@ -220,6 +220,9 @@ func staleWrite(t *testing.T, c *pgtest.Cluster) {
 
 func frozenWithLocks(t *testing.T, c *pgtest.Cluster) {
 	url := c.Database(t)
+	// Ending another's session must need no privilege, nor must the tables need more than their schema.
+	query(t, url, fmt.Sprintf(`CREATE ROLE plain LOGIN PASSWORD '%s'; CREATE SCHEMA corral AUTHORIZATION plain`, c.Password))
+	url = strings.Replace(url, "//corral:", "//plain:", 1)
 	p := newProxy(t, c, url)
 	owner, frozen, run := open(t, url, 2*shortLease), open(t, p.url, longLease), storetest.Record("t", "r", runs.Running)
 	require.NoError(t, owner.Create(t.Context(), run, nil))

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -141,7 +142,7 @@ func (s *Store) persist(ctx context.Context, t *tenure, try func() error) error 
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return errors.Join(err, ctx.Err())
+			return fmt.Errorf("%w: %w", err, ctx.Err())
 		}
 	}
 }

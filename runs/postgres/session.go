@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/corral-run/corral/runs/internal/sqlstore"
 )
@@ -97,12 +99,28 @@ func (t *transaction) Lock(tenant, journal string) error {
 // Erasing has nothing to do: the server frees what is deleted when it vacuums.
 func (*transaction) Erasing() {}
 
-// ExecOver sends an array for each column, so that any number of rows is the same statement.
-func (t *transaction) ExecOver(query string, rows [][]any) error {
+func (t *transaction) InsertAll(query string, rows [][]any) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	columns, parameters := make([]any, len(rows[0])), make([]string, len(rows[0]))
+	table, columns := asTable(rows)
+	return t.Exec(strings.Replace(query, sqlstore.Values, "SELECT * FROM "+table, 1), columns...)
+}
+
+// UpdateEach makes one statement of it, in which the parameters are the columns of a table.
+func (t *transaction) UpdateEach(query string, rows [][]any) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	table, columns := asTable(rows)
+	return t.Exec(strings.Replace(strings.ReplaceAll(query, "$", "batch.c"), " WHERE ", " FROM "+table+" WHERE ", 1), columns...)
+}
+
+// asTable returns the SQL of a table with some rows, and its arguments. Those are an array
+// for each column, so that any number of rows is the same statement.
+func asTable(rows [][]any) (table string, columns []any) {
+	columns = make([]any, len(rows[0]))
+	arrays, names := make([]string, len(columns)), make([]string, len(columns))
 	for i, value := range rows[0] {
 		kind := "bytea"
 		switch value.(type) {
@@ -115,12 +133,13 @@ func (t *transaction) ExecOver(query string, rows [][]any) error {
 		default:
 			columns[i] = column[[]byte](rows, i)
 		}
-		parameters[i] = fmt.Sprintf("$%d::%s[]", i+1, kind)
+		number := strconv.Itoa(i + 1)
+		arrays[i], names[i] = "$"+number+"::"+kind+"[]", "c"+number
 	}
-	return t.Exec(strings.Replace(query, sqlstore.Batch, "SELECT * FROM unnest("+strings.Join(parameters, ", ")+")", 1), columns...)
+	return "unnest(" + strings.Join(arrays, ", ") + ") AS batch (" + strings.Join(names, ", ") + ")", columns
 }
 
-func column[T any](rows [][]any, at int) []T {
+func column[T any](rows [][]any, at int) pgtype.FlatArray[T] {
 	values := make([]T, len(rows))
 	for i, row := range rows {
 		values[i] = row[at].(T)

@@ -68,16 +68,27 @@ func (session) Lock(_, _ string) error { return nil }
 
 func (s session) Erasing() { s.store.commit.deleted = true }
 
-func (s session) ExecOver(query string, rows [][]any) error {
+// orFail saves SQLite copying pages so as to undo one statement: after any error the whole transaction is undone.
+func orFail(query string) string { return strings.Replace(query, " ", " OR FAIL ", 1) }
+
+func (s session) InsertAll(query string, rows [][]any) error {
 	const most = 16 // each number of rows is a statement to prepare
 	for some := range slices.Chunk(rows, most) {
 		row := "(?" + strings.Repeat(",?", len(some[0])-1) + ")"
 		values := "VALUES " + row + strings.Repeat(","+row, len(some)-1)
-		if err := s.Exec(strings.Replace(query, sqlstore.Batch, values, 1), slices.Concat(some...)...); err != nil {
+		if err := s.Exec(strings.Replace(orFail(query), sqlstore.Values, values, 1), slices.Concat(some...)...); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s session) UpdateEach(query string, rows [][]any) (err error) {
+	query = orFail(query)
+	for i := 0; i < len(rows) && err == nil; i++ {
+		err = s.Exec(query, rows[i]...)
+	}
+	return err
 }
 
 func (s session) Exec(query string, args ...any) error {

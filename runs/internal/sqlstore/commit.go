@@ -39,12 +39,12 @@ type transaction struct {
 
 func (t *transaction) flush() error {
 	// The runs come first. Their locks keep each one's refs in the order of the commits.
-	err := t.ExecOver(updateRecords, t.records)
+	err := t.UpdateEach(updateRecord, t.records)
 	if err == nil {
-		err = t.ExecOver(insertEntries, t.entries)
+		err = t.InsertAll(insertEntries, t.entries)
 	}
 	if err == nil {
-		err = t.ExecOver(addUsage, t.ledger.rows())
+		err = t.InsertAll(addUsage, t.ledger.rows())
 	}
 	for i := 0; i < len(t.released) && err == nil; i++ {
 		err = t.release(t.released[i])

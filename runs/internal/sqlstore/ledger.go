@@ -27,7 +27,7 @@ func (l *ledger) add(tenant string, spent *runs.Spending) {
 	(*l)[to] = (*l)[to].Add(spent.Usage)
 }
 
-const addUsage = `INSERT INTO usage (tenant, hour, model, input, output, cached, cost) ` + Batch + `
+const addUsage = `INSERT INTO usage (tenant, hour, model, input, output, cached, cost) VALUES ()
 	ON CONFLICT (tenant, hour, model, writer) DO UPDATE SET input = usage.input + excluded.input,
 		output = usage.output + excluded.output, cached = usage.cached + excluded.cached, cost = usage.cost + excluded.cost`
 

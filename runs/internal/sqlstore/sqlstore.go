@@ -41,17 +41,18 @@ type Session interface {
 type Tx interface {
 	Session
 	Exec(query string, args ...any) error
-	// ExecOver runs a statement in which the word [Batch] stands for a query that gives
-	// these rows. Their values are of the types int64, string, [Text] and []byte.
-	ExecOver(query string, rows [][]any) error
+	// InsertAll runs an INSERT in which [Values] stands for some rows, and UpdateEach runs an UPDATE with
+	// each row as its arguments. Each takes its database's quickest way. Values are int64, string, [Text] or []byte.
+	InsertAll(query string, rows [][]any) error
+	UpdateEach(query string, rows [][]any) error
 	// Lock waits for other transactions that have locked the same journal to end.
 	Lock(tenant, journal string) error
 	// Erasing says that the transaction removes content.
 	Erasing()
 }
 
-// Batch is described at [Tx.ExecOver].
-const Batch = "BATCH"
+// Values is described at [Tx.InsertAll].
+const Values = "VALUES ()"
 
 // Rows are the result of a query.
 type Rows interface {

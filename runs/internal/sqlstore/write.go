@@ -12,7 +12,14 @@ import (
 )
 
 // An ownedRun is one taking of a run by an owner.
-type ownedRun struct{ n int64 }
+type ownedRun struct {
+	n int64
+	// uncounted is the bytes of its latest content, which the table does not have yet. Counting
+	// each append would rewrite the tenant's sums every time. A crash leaves the count that much short.
+	uncounted int64
+}
+
+const maxUncounted = 16 << 10
 
 // take commits a change that gives the store the run whose number it sets, unless ctx has ended.
 func (s *Store) take(ctx context.Context, key runs.Key, change func(*transaction, *int64) (refusal, err error)) error {
@@ -28,7 +35,7 @@ func (s *Store) take(ctx context.Context, key runs.Key, change func(*transaction
 		return change(t, &n)
 	})
 	if err == nil {
-		owner.runs.Store(key, &ownedRun{n})
+		owner.runs.Store(key, &ownedRun{n: n})
 	}
 	return err
 }
@@ -84,7 +91,7 @@ func contentBytes(rows []runs.Row) (bytes int64) {
 	return bytes
 }
 
-const insertEntries = `INSERT INTO entries (run, type, seq, head, content, data) ` + Batch
+const insertEntries = `INSERT INTO entries (run, type, seq, head, content, data) VALUES ()`
 
 // add gives a run rows, and the ledger their usage.
 func (t *transaction) add(tenant string, run int64, rows []runs.Row) {
@@ -104,35 +111,40 @@ func orNull(blob []byte) []byte {
 
 // If a run has another owner after all, as when someone has deleted the lock file
 // of this one, its record would be null. The database then refuses the transaction.
-const updateRecords = `WITH batch (n, owner, state, asking, bytes, record) AS (` + Batch + `)
-	UPDATE runs SET state = batch.state, asking = batch.asking, bytes = runs.bytes + batch.bytes,
-		record = CASE WHEN runs.owner = batch.owner THEN batch.record END
-	FROM batch WHERE runs.n = batch.n`
+const updateRecord = `UPDATE runs SET state = $3, asking = $4, bytes = bytes + $5, record = CASE WHEN owner = $2 THEN $6 END WHERE n = $1`
 
 // Append implements [runs.Store]. It asks the database nothing, so a batch takes one round trip.
 func (s *Store) Append(ctx context.Context, run runs.Record, rows []runs.Row) error {
 	record := []byte(jsontext.Marshal(run))
 	var owner *Owner
-	var owned any
+	var owned *ownedRun
+	var uncounted int64
 	err := s.together(&write{blind: true, change: func(t *transaction) (refusal, err error) {
 		owner = t.Owner()
-		switch owned, _ = owner.runs.Load(run.Key); {
-		case ctx.Err() != nil:
+		found, ok := owner.runs.Load(run.Key)
+		if ctx.Err() != nil {
 			return context.Cause(ctx), nil
-		case owned == nil:
+		} else if !ok {
 			return runs.ErrInUse, nil
 		}
-		n := owned.(*ownedRun).n
-		t.records = append(t.records, []any{n, owner.Name, string(run.State), int64(run.OpenQuestions), contentBytes(rows), record})
-		if t.add(run.Key.Tenant, n, rows); !run.State.Live() {
+		owned = found.(*ownedRun)
+		var counted int64
+		if uncounted = owned.uncounted + contentBytes(rows); uncounted > maxUncounted || run.State != runs.Running {
+			counted, uncounted = uncounted, 0
+		}
+		t.records = append(t.records, []any{owned.n, owner.Name, string(run.State), int64(run.OpenQuestions), counted, record})
+		if t.add(run.Key.Tenant, owned.n, rows); !run.State.Live() {
 			t.released = append(t.released, &run)
 		}
 		return nil, nil
 	}})
-	if err == nil && !run.State.Live() {
+	if err != nil {
+		return err
+	}
+	if owned.uncounted = uncounted; !run.State.Live() {
 		owner.runs.CompareAndDelete(run.Key, owned) // unless it has been claimed again already
 	}
-	return err
+	return nil
 }
 
 // release leaves a run without an owner.

@@ -106,29 +106,26 @@ CREATE VIEW tenants AS
 SELECT tenant, sum(idle)::bigint AS idle, sum(listed)::bigint AS listed, sum(bytes)::bigint AS bytes
 FROM tallies GROUP BY tenant HAVING sum(runs) > 0;
 
-CREATE FUNCTION tally(text, bigint, bigint, bigint, numeric) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION tally(text, bigint, bigint, bigint, bigint) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
 	INSERT INTO tallies VALUES ($1, $2, $3, $4, $5) ON CONFLICT (tenant, writer) DO UPDATE
 	SET runs = tallies.runs + $2, idle = tallies.idle + $3, listed = tallies.listed + $4, bytes = tallies.bytes + $5;
 END $$;
 
-CREATE FUNCTION count_runs() RETURNS trigger LANGUAGE plpgsql AS $$
+CREATE FUNCTION count_run() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
 	IF TG_OP = 'INSERT' THEN
-		PERFORM tally(tenant, 1, (used IS NOT NULL)::int, listed::int, bytes) FROM added;
-	ELSIF TG_OP = 'DELETE' THEN
-		PERFORM tally(tenant, -1, -(used IS NOT NULL)::int, -listed::int, -bytes) FROM removed;
-		DELETE FROM entries WHERE run IN (SELECT n FROM removed);
-		DELETE FROM mail WHERE run IN (SELECT n FROM removed);
+		PERFORM tally(new.tenant, 1, (new.used IS NOT NULL)::int, new.listed::int, new.bytes);
+	ELSIF TG_OP = 'UPDATE' THEN
+		PERFORM tally(new.tenant, 0, (new.used IS NOT NULL)::int - (old.used IS NOT NULL)::int, 0, new.bytes - old.bytes);
 	ELSE
-		PERFORM tally(tenant, 0, sum(idle), 0, sum(bytes)) FROM (
-			SELECT tenant, (used IS NOT NULL)::int AS idle, bytes FROM added
-			UNION ALL SELECT tenant, -(used IS NOT NULL)::int, -bytes FROM removed
-		) AS changes GROUP BY tenant HAVING sum(idle) <> 0 OR sum(bytes) <> 0;
+		PERFORM tally(old.tenant, -1, -(old.used IS NOT NULL)::int, -old.listed::int, -old.bytes);
+		DELETE FROM entries WHERE run = old.n;
+		DELETE FROM mail WHERE run = old.n;
 	END IF;
 	RETURN NULL;
 END $$;
 
-CREATE TRIGGER count_new_runs AFTER INSERT ON runs REFERENCING NEW TABLE AS added EXECUTE FUNCTION count_runs();
-CREATE TRIGGER count_changed_runs AFTER UPDATE ON runs REFERENCING OLD TABLE AS removed NEW TABLE AS added EXECUTE FUNCTION count_runs();
-CREATE TRIGGER count_removed_runs AFTER DELETE ON runs REFERENCING OLD TABLE AS removed EXECUTE FUNCTION count_runs();
+CREATE TRIGGER count_run AFTER INSERT OR DELETE ON runs FOR EACH ROW EXECUTE FUNCTION count_run();
+CREATE TRIGGER count_changed_run AFTER UPDATE OF used, bytes ON runs FOR EACH ROW
+	WHEN (new.bytes <> old.bytes OR (new.used IS NULL) <> (old.used IS NULL)) EXECUTE FUNCTION count_run();
