@@ -34,7 +34,7 @@ func tenantOf(h *tooltest.Host, name string) Tenant {
 // A site is a server on loopback for the tenants north and south.
 type site struct {
 	*tooltest.Host
-	t      *testing.T
+	t      testing.TB
 	server *HTTPServer
 	addr   string
 	client *http.Client
@@ -42,11 +42,11 @@ type site struct {
 	served func() error
 }
 
-func serveHTTP(t *testing.T, cfg HTTPConfig) *site {
+func serveHTTP(t testing.TB, cfg HTTPConfig) *site {
 	return serveHost(t, tooltest.New(t), cfg)
 }
 
-func serveHost(t *testing.T, h *tooltest.Host, cfg HTTPConfig) *site {
+func serveHost(t testing.TB, h *tooltest.Host, cfg HTTPConfig) *site {
 	s := &site{Host: h, t: t, client: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
 	cfg.Tenants, cfg.MetricsToken = []Tenant{tenantOf(s.Host, "north"), tenantOf(s.Host, "south")}, tokenOf("operator")
 	cfg.Tenants[1].Tools.Limits.MaxAgents = 1
