@@ -7,7 +7,7 @@ NODE22 := .tools/node22/bin
 
 each = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
 
-.PHONY: test test-race test-arm64 test-integration soak fuzz bench bench-peers bench-scale dist
+.PHONY: test test-race test-arm64 test-integration soak fuzz bench bench-peers bench-publish bench-scale dist
 
 test:
 	@$(call each,go test ./...)
@@ -39,7 +39,11 @@ bench:
 
 bench-peers: $(NODE22)/node
 	@cd bench/peers/node && PATH="$(CURDIR)/$(NODE22):$$PATH" npm install --silent --no-audit --no-fund
-	@go run ./bench -node $(NODE22)/node $(FLAGS)
+	@go run ./bench -node $(NODE22)/node -postgres $(FLAGS)
+
+# Rewrites docs/performance.json, the chart, and the tables of the page.
+bench-publish: override FLAGS += -publish docs
+bench-publish: bench-peers
 
 $(NODE22)/node:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/node22 --override-channels --channel conda-forge nodejs=22

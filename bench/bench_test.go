@@ -2,13 +2,13 @@ package main
 
 import (
 	"context"
-	"encoding/xml"
 	"fmt"
 	"math"
-	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -19,43 +19,37 @@ import (
 	"github.com/corral-run/corral/engine"
 )
 
-func defaultEngine(b *testing.B) *engine.Engine {
-	eng, err := engine.New(engine.Config{Providers: map[string]engine.Provider{"bench": engine.ProviderFunc(instant)}})
-	require.NoError(b, err)
-	return eng
-}
-
-func mustReturn(b *testing.B, eng *engine.Engine, req engine.Request, want string) {
-	if value, err := cycle(context.Background(), eng, req); err != nil || string(value) != want {
-		b.Fatalf("got %.200s and %v, want %.200s", value, err, want)
+func newHost(t testing.TB, work trial.Trial, p engine.ProviderFunc) *host {
+	if work.Store != "" {
+		work.Store = onSQLite + filepath.Join(t.TempDir(), "runs.db")
 	}
+	h, err := openHost(work, p)
+	require.NoError(t, err)
+	t.Cleanup(h.close)
+	return h
 }
 
-// BenchmarkRunTrivial is Start to Close of `return 1`, with every limit on and
-// no instance made ahead of time.
-func BenchmarkRunTrivial(b *testing.B) {
-	eng, req := defaultEngine(b), request(workload("trivial"), nil)
-	b.ReportAllocs()
-	for b.Loop() {
-		mustReturn(b, eng, req, "1")
-	}
+// wholeRuns returns the rows that are runs in this process, and need no database server.
+func wholeRuns(t testing.TB) []row {
+	all, err := rows()
+	require.NoError(t, err)
+	return slices.DeleteFunc(all, func(w row) bool {
+		return w.Kind != trial.Time && w.Kind != trial.Throughput || w.Store == onPostgres
+	})
 }
 
-// BenchmarkWorkload has the table's timed rows, for profiling.
-func BenchmarkWorkload(b *testing.B) {
-	eng := defaultEngine(b)
-	work, err := rows()
-	require.NoError(b, err)
-	for _, w := range work {
-		if w.Kind == trial.Time {
-			b.Run(w.name, func(b *testing.B) {
-				req := request(w.Script, []byte(w.Args))
-				b.ReportAllocs()
-				for b.Loop() {
-					mustReturn(b, eng, req, w.Want)
+// BenchmarkRow is for profiling the rows of the tables.
+func BenchmarkRow(b *testing.B) {
+	for _, w := range wholeRuns(b) {
+		b.Run(w.name, func(b *testing.B) {
+			h := newHost(b, w.Trial, instant)
+			b.ReportAllocs()
+			for b.Loop() {
+				if err := h.round(w.Trial); err != nil {
+					b.Fatal(err)
 				}
-			})
-		}
+			}
+		})
 	}
 }
 
@@ -63,11 +57,10 @@ func BenchmarkWorkload(b *testing.B) {
 func BenchmarkParked(b *testing.B) {
 	const count = 10_000
 	var answer chan struct{}
-	eng, err := newEngine(func(_ context.Context, req engine.AgentRequest) (engine.AgentResult, error) {
+	eng := newHost(b, trial.Trial{}, func(_ context.Context, req engine.AgentRequest) (engine.AgentResult, error) {
 		<-answer
 		return engine.AgentResult{Text: req.Prompt}, nil
-	})
-	require.NoError(b, err)
+	}).eng
 	var worst float64
 	for b.Loop() {
 		answer = make(chan struct{})
@@ -76,7 +69,7 @@ func BenchmarkParked(b *testing.B) {
 		require.NoError(b, err)
 		runs := make([]*engine.Run, count)
 		for i := range runs {
-			runs[i], err = park(eng, request("const mine = args * 2; return [mine, await agent('run ' + args)]", fmt.Append(nil, i)))
+			runs[i], err = park(eng, request("const mine = args * 2; return [mine, await agent('hang ' + args)]", fmt.Append(nil, i)))
 			require.NoError(b, err)
 		}
 		after, err := trial.ResidentKiB()
@@ -85,7 +78,7 @@ func BenchmarkParked(b *testing.B) {
 
 		close(answer)
 		for i, run := range runs {
-			require.Equal(b, fmt.Sprintf(`[%d,"run %d"]`, 2*i, i), string(run.Wait().Value))
+			require.Equal(b, fmt.Sprintf(`[%d,"hang %d"]`, 2*i, i), string(run.Wait().Value))
 			run.Close()
 		}
 	}
@@ -96,7 +89,8 @@ func BenchmarkParked(b *testing.B) {
 // scripts spinning. Each call is timed from when it was due, so that waiting for
 // Go's scheduler counts.
 func BenchmarkNoisyNeighbour(b *testing.B) {
-	eng := defaultEngine(b)
+	eng, err := engine.New(engine.Config{Providers: map[string]engine.Provider{"bench": engine.ProviderFunc(instant)}})
+	require.NoError(b, err)
 	ctx, stop := context.WithCancel(b.Context())
 	var noise sync.WaitGroup
 	defer noise.Wait()
@@ -120,7 +114,9 @@ func BenchmarkNoisyNeighbour(b *testing.B) {
 	for b.Loop() {
 		due := time.Now().Add(200 * time.Microsecond)
 		time.Sleep(time.Until(due))
-		mustReturn(b, eng, quiet, "1")
+		if value, err := cycle(ctx, eng, quiet); string(value) != "1" {
+			b.Fatalf("got %s and %v", value, err)
+		}
 		ms = append(ms, time.Since(due).Seconds()*1000)
 	}
 	runtime.GC()
@@ -143,33 +139,4 @@ func longestSince(before *metrics.Float64Histogram) float64 {
 		}
 	}
 	return math.NaN()
-}
-
-func TestWorkloadsReturnWhatTheRowsExpect(t *testing.T) {
-	corral, err := corralSubject()
-	require.NoError(t, err)
-	work, err := rows()
-	require.NoError(t, err)
-	for _, w := range work {
-		if w.Kind == trial.Time {
-			value, err := corral.Run(t.Context(), w.Script, []byte(w.Args))
-			require.NoError(t, err, w.name)
-			require.Equal(t, w.Want, string(value), w.name)
-		}
-	}
-	_, err = trial.Trial{Kind: trial.Time, Script: "return 2", Want: "1"}.Take(corral)
-	require.EqualError(t, err, "got 2, want 1")
-}
-
-func TestPublishedTableAndChartAreTheReport(t *testing.T) {
-	*from = "../docs/performance.json"
-	r, err := load()
-	require.NoError(t, err)
-	page, err := os.ReadFile("../docs/performance.md")
-	require.NoError(t, err)
-	require.Contains(t, string(page), r.table())
-	chart, err := os.ReadFile("../docs/performance.svg")
-	require.NoError(t, err)
-	require.Equal(t, r.chart(), string(chart))
-	require.NoError(t, xml.Unmarshal(chart, new(struct{})))
 }

@@ -2,14 +2,13 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -18,92 +17,87 @@ import (
 	"github.com/corral-run/corral/internal/wtf8"
 )
 
-// measureInterfaces times the built command, with its cache warm and its
-// store on, on a small input and a large one.
-func measureInterfaces(r *report, tools string) error {
-	corral := filepath.Join(tools, "corral")
-	if err := build(filepath.Join("cmd", "corral"), corral); err != nil {
-		return err
-	}
-	command := func(args ...string) *exec.Cmd {
-		cmd := exec.Command(corral, append(args, "--exec", "cat", "--state-dir", filepath.Join(tools, "state"))...)
-		cmd.Env = append(os.Environ(), "HOME="+tools, "XDG_CACHE_HOME="+filepath.Join(tools, "cache"), "XDG_CONFIG_HOME="+filepath.Join(tools, "config"))
-		return cmd
-	}
-	work, err := rows()
-	if err != nil {
-		return err
-	}
-	for _, w := range work {
-		if w.name != "trivial" && w.name != "echo" {
-			continue
-		}
-		ms, err := timeCommand(command, tools, w.Trial)
-		if err != nil {
-			return fmt.Errorf("corral run: %w", err)
-		}
-		r.addOwn("cli-"+w.name, "corral run, whole process: "+w.title, ms)
-		if ms, err = timeMCP(command("mcp"), w.Trial); err != nil {
-			return fmt.Errorf("corral mcp: %w", err)
-		}
-		r.addOwn("mcp-"+w.name, "MCP call over stdio: "+w.title, ms)
-	}
-	return nil
+// command is the built corral, with a store of its own and none of the user's settings.
+func command(t trial.Trial, args ...string) *exec.Cmd {
+	state := filepath.Join(t.Tools, fmt.Sprint("state-", os.Getpid()))
+	cmd := exec.Command(filepath.Join(t.Tools, "corral"), append(args, "--exec", "cat", "--state-dir", state)...)
+	cmd.Dir, cmd.Env = t.Tools, []string{"HOME=" + t.Tools, "PATH=" + os.Getenv("PATH")}
+	return cmd
 }
 
-func timeCommand(command func(...string) *exec.Cmd, dir string, t trial.Trial) ([]float64, error) {
-	args := []string{"run", "-"}
-	if t.Args != "" {
-		file := filepath.Join(dir, "args.json")
-		if err := os.WriteFile(file, []byte(t.Args), 0o600); err != nil {
-			return nil, err
-		}
-		args = append(args, "--args", "@"+file)
-	}
-	return trial.Sample(*seconds, func() (time.Duration, error) {
-		cmd := command(args...)
-		cmd.Stdin = strings.NewReader(t.Script)
+// timeReplies times only the asking: the request is made beforehand, and the
+// value is found in the reply afterwards.
+func timeReplies(t trial.Trial, request func() []byte, ask func([]byte) ([]byte, error), path string) ([]float64, error) {
+	return trial.Sample(t.Seconds, func() (time.Duration, error) {
+		message := request()
 		began := time.Now()
-		out, err := cmd.Output()
+		reply, err := ask(message)
 		took := time.Since(began)
-		if err == nil && gjson.GetBytes(out, "@ugly").Raw != t.Want {
-			err = fmt.Errorf("got %.200s", out)
+		if err == nil && gjson.GetBytes(reply, path).Raw != t.Want {
+			err = fmt.Errorf("got %.400s", reply)
 		}
 		return took, err
 	})
 }
 
-// timeMCP is a bare client, so that the time is the server's.
-func timeMCP(server *exec.Cmd, t trial.Trial) (ms []float64, err error) {
+func timeCommand(t trial.Trial) ([]float64, error) {
+	args := []string{"run", "-"}
+	if t.Args != "" {
+		file := filepath.Join(t.Tools, "args.json")
+		if err := os.WriteFile(file, []byte(t.Args), 0o600); err != nil {
+			return nil, err
+		}
+		args = append(args, "--args", "@"+file)
+	}
+	return timeReplies(t, func() []byte { return []byte(t.Text()) }, func(script []byte) ([]byte, error) {
+		cmd := command(t, args...)
+		cmd.Stdin = bytes.NewReader(script)
+		return cmd.Output()
+	}, "@ugly")
+}
+
+// toolInput is the workflow tool's arguments, which the HTTP API takes too.
+func toolInput(t trial.Trial) []byte {
+	return fmt.Appendf(nil, `{"meta":{"name":"bench","description":"A benchmark"},"script":%s,"args":%s}`,
+		wtf8.AppendQuote(nil, t.Text()), cmp.Or(t.Args, "{}"))
+}
+
+// timeMCP is a bare client of the protocol, over either transport.
+func timeMCP(t trial.Trial, ask func([]byte) ([]byte, error), tell func([]byte) error) ([]float64, error) {
+	id := 0
+	request := func(method, params string) []byte {
+		id++
+		return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%d,"method":%q,"params":%s}`+"\n", id, method, params)
+	}
+	if _, err := ask(request("initialize", `{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`)); err != nil {
+		return nil, err
+	}
+	if err := tell([]byte(`{"jsonrpc":"2.0","method":"notifications/initialized"}` + "\n")); err != nil {
+		return nil, err
+	}
+	call := func() []byte {
+		return request("tools/call", fmt.Sprintf(`{"name":"workflow","arguments":%s}`, toolInput(t)))
+	}
+	return timeReplies(t, call, ask, "result.structuredContent.result")
+}
+
+func timeStdio(t trial.Trial) (ms []float64, err error) {
+	server := command(t, "mcp")
 	in, inErr := server.StdinPipe()
 	out, outErr := server.StdoutPipe()
 	if err := errors.Join(inErr, outErr, server.Start()); err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, in.Close(), server.Wait()) }()
-	replies, id := bufio.NewReaderSize(out, 64<<10), 0
-	ask := func(method, params string) (string, error) {
-		id++
-		if _, err := fmt.Fprintf(in, `{"jsonrpc":"2.0","id":%d,"method":%q,"params":%s}`+"\n", id, method, params); err != nil {
-			return "", err
+	replies := bufio.NewReaderSize(out, 4<<20)
+	tell := func(message []byte) error {
+		_, err := in.Write(message)
+		return err
+	}
+	return timeMCP(t, func(message []byte) ([]byte, error) {
+		if err := tell(message); err != nil {
+			return nil, err
 		}
-		return replies.ReadString('\n')
-	}
-	if _, err := ask("initialize", `{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`); err != nil {
-		return nil, err
-	}
-	if _, err := io.WriteString(in, `{"jsonrpc":"2.0","method":"notifications/initialized"}`+"\n"); err != nil {
-		return nil, err
-	}
-	call := fmt.Sprintf(`{"name":"workflow","arguments":{"meta":{"name":"bench","description":"A benchmark"},"script":%s,"args":%s}}`,
-		wtf8.AppendQuote(nil, t.Script), cmp.Or(t.Args, "{}"))
-	return trial.Sample(*seconds, func() (time.Duration, error) {
-		began := time.Now()
-		reply, err := ask("tools/call", call)
-		took := time.Since(began)
-		if err == nil && gjson.Get(reply, "result.structuredContent.result").Raw != t.Want {
-			err = fmt.Errorf("got %.400s", reply)
-		}
-		return took, err
-	})
+		return replies.ReadSlice('\n')
+	}, tell)
 }

@@ -1,27 +1,32 @@
 // Command bench measures corral beside other ways to run the same scripts, and
-// prints one table. Run it from the repository's root, through `make bench` or
-// `make bench-peers`. docs/performance.md gives the method.
+// prints tables. Run it from the repository's root, through `make bench`,
+// `make bench-peers` or `make bench-publish`. docs/performance.md gives the method.
 package main
 
 import (
-	"encoding/json"
+	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
 	"os"
+	"os/signal"
 	"regexp"
+	"slices"
+	"syscall"
+	"time"
 
 	"github.com/corral-run/corral/bench/internal/trial"
 )
 
 var (
-	seconds   = flag.Float64("seconds", 2, "time to spend on each cell")
-	only      = flag.String("only", "", "measure only the rows whose names match this `pattern`")
-	node      = flag.String("node", "", "`path` of Node 22, to measure every peer and not only stock qjs")
-	jsonFile  = flag.String("json", "", "write the report to this `file`")
-	chartFile = flag.String("chart", "", "draw the report in this SVG `file`")
-	from      = flag.String("from", "", "show the report in this JSON `file` instead of measuring")
-	serve     = flag.Bool("serve", false, "take one trial of corral, from standard input")
+	seconds      = flag.Float64("seconds", 1.2, "time to spend on each cell")
+	only         = flag.String("only", "", "measure only the rows whose TABLE/NAME matches this `pattern`")
+	node         = flag.String("node", "", "`path` of Node 22, to measure the peers that need it, and the slower Go ones")
+	withPostgres = flag.Bool("postgres", false, "install PostgreSQL with micromamba, and measure on a cluster of the benchmark's own")
+	docs         = flag.String("publish", "", "rewrite the report, chart and page in this `folder`; with -only, the other rows stay as they are")
+	oneTrial     = flag.Bool("serve", false, "take one trial of corral, from standard input")
+	direct       = flag.Bool("direct", false, "with -serve, time the run on the engine, whatever interface the trial names")
 )
 
 func main() {
@@ -33,107 +38,63 @@ func main() {
 }
 
 func run() error {
-	if *serve {
-		subject, err := corralSubject()
-		if err != nil {
-			return err
-		}
-		return trial.Serve(subject)
+	if *oneTrial && *direct {
+		return trial.Serve(func(t trial.Trial) ([]float64, error) { return take(as(trial.Time, t)) })
+	} else if *oneTrial {
+		return trial.Serve(take)
 	}
-	obtain := measure
-	if *from != "" {
-		obtain = load
-	}
-	r, err := obtain()
+	wanted, err := regexp.Compile(*only)
 	if err != nil {
 		return err
 	}
-	fmt.Print(r.table())
-	data, err := json.MarshalIndent(r, "", "  ")
-	if err == nil && *jsonFile != "" {
-		err = os.WriteFile(*jsonFile, append(data, '\n'), 0o644)
+	var earlier report
+	if *docs != "" && *only != "" {
+		if earlier, err = load(*docs); err != nil {
+			return err
+		}
 	}
-	if err == nil && *chartFile != "" {
-		err = os.WriteFile(*chartFile, []byte(r.chart()), 0o644)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	r, err := measure(ctx, wanted, earlier)
+	if len(r.Rows) == 0 {
+		return errors.Join(errors.New("nothing was measured"), err)
+	}
+	fmt.Print(r.text())
+	if *docs != "" {
+		err = errors.Join(err, r.publish(*docs))
 	}
 	return err
 }
 
-func load() (r report, err error) {
-	data, err := os.ReadFile(*from)
-	if err == nil {
-		err = json.Unmarshal(data, &r)
+// measure goes on past a row that fails, which the report then lacks. The rows
+// that are not wanted come from an earlier report, if that has them.
+func measure(ctx context.Context, wanted *regexp.Regexp, earlier report) (r report, faults error) {
+	all, err := rows()
+	if err != nil {
+		return r, err
 	}
-	if err == nil && r.Version != reportVersion {
-		err = fmt.Errorf("%s is version %d of the report, and this program reads version %d", *from, r.Version, reportVersion)
+	s, err := newSession(ctx)
+	if err != nil {
+		return r, err
 	}
-	return r, err
-}
-
-// measureRow lets the engines take turns, so that a slow spell of the machine's falls on all.
-func measureRow(w row, engines []contender) (reportRow, error) {
-	line := reportRow{Name: w.name, Title: w.title, Kind: w.Kind, Cells: map[string]cell{}}
-	rounds := 1
-	if w.Kind == trial.Time || w.Kind == trial.Throughput {
-		rounds = 3
-	}
-	w.Seconds = *seconds / float64(rounds)
-	samples := map[string][]float64{}
-	for range rounds {
-		for _, c := range engines {
-			more, err := c.take(w.Trial)
-			if err != nil {
-				return line, fmt.Errorf("%s on %s: %w", w.name, c.name, err)
-			}
-			if len(more) > 0 {
-				samples[c.name] = append(samples[c.name], more...)
-				line.Cells[c.name] = summarise(samples[c.name])
+	defer s.close()
+	r = newReport()
+	began := time.Now()
+	for _, w := range slices.Concat(all, benchmarkRows()) {
+		var cells []cell
+		if !wanted.MatchString(w.table + "/" + w.name) {
+			cells = earlier.row(w.name).Cells
+		} else {
+			log.Printf("%4.0fs %s/%s", time.Since(began).Seconds(), w.table, w.name)
+			if cells, err = s.measure(w); ctx.Err() != nil {
+				return report{}, context.Cause(ctx)
+			} else if err != nil {
+				faults = errors.Join(faults, fmt.Errorf("%s: %w", w.name, err))
 			}
 		}
-	}
-	return line, nil
-}
-
-func measure() (report, error) {
-	r := newReport()
-	wanted, err := regexp.Compile(*only)
-	if err != nil {
-		return r, err
-	}
-	tools, err := os.MkdirTemp("", "corral-bench")
-	if err != nil {
-		return r, err
-	}
-	defer os.RemoveAll(tools)
-	engines, err := contenders(tools)
-	if err != nil {
-		return r, err
-	}
-	for _, c := range engines {
-		r.Engines = append(r.Engines, c.name)
-	}
-	work, err := rows()
-	if err != nil {
-		return r, err
-	}
-	for _, w := range work {
-		if !wanted.MatchString(w.name) {
-			continue
-		}
-		log.Print(w.title)
-		line, err := measureRow(w, engines)
-		if err != nil {
-			return r, err
-		}
-		r.Rows = append(r.Rows, line)
-	}
-	for _, own := range []struct {
-		name    string
-		measure func(*report, string) error
-	}{{"parts", measureParts}, {"interfaces", measureInterfaces}} {
-		if err == nil && wanted.MatchString(own.name) {
-			err = own.measure(&r, tools)
+		if len(cells) > 0 {
+			r.Rows = append(r.Rows, reportRow{w.table, w.name, w.title, w.unit, w.cacheUse(), cells})
 		}
 	}
-	return r, err
+	return r, faults
 }

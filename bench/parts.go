@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/tetratelabs/wazero"
@@ -12,65 +11,78 @@ import (
 	"github.com/corral-run/corral/quickjs"
 )
 
+// The kinds of trial that time one part of a run.
+const (
+	partPrefix    = "part: "
+	partRuntime   = partPrefix + "runtime"
+	partInstance  = partPrefix + "instance"
+	partParse     = partPrefix + "parse"
+	partKeeping   = partPrefix + "keeping"
+	partExecution = partPrefix + "execution"
+	partTeardown  = partPrefix + "teardown"
+	partEngine    = partPrefix + "engine"
+)
+
 // idleHost serves a script that calls no hook.
 type idleHost struct{ bridge.Host }
 
 func (idleHost) Tick() error      { return nil }
 func (idleHost) Grow(int64) error { return nil }
 
-// measureParts splits the cost of `return 1`. Each layer is timed through its
-// own API, in turn, and a part is what a layer takes beyond the one below it.
-func measureParts(r *report, _ string) error {
-	eng, err := newEngine(instant)
+// emptyCache is offered every script, and keeps none.
+type emptyCache struct{}
+
+func (emptyCache) Recall(string) any       { return nil }
+func (emptyCache) Keep(string, any, int64) {}
+
+// timePart times each layer through its own API, in turn. A part is what a layer
+// takes beyond the one below it.
+func (h *host) timePart(t trial.Trial) ([]float64, error) {
+	world, err := bridge.Load(t.CacheDir())
 	if err != nil {
-		return err
+		return nil, err
 	}
-	world, err := bridge.Load("")
+	boot, err := quickjs.Boot(t.CacheDir())
 	if err != nil {
-		return err
-	}
-	boot, err := quickjs.Boot("")
-	if err != nil {
-		return err
+		return nil, err
 	}
 	defer boot.Close()
-	ctx, script, snapshot := context.Background(), workload("trivial"), boot.Snapshot()
+	ctx, snapshot, limits := context.Background(), boot.Snapshot(), h.eng.Limits()
 	config := wazero.NewRuntimeConfigCompiler().WithCompilationCache(wazero.NewCompilationCache())
-	limits := eng.Limits()
 
-	var parts [6][]float64
-	_, err = trial.Sample(*seconds, func() (time.Duration, error) {
-		var err error
-		timed := func(step func()) float64 {
-			if err != nil {
-				return 0
-			}
+	return trial.Sample(t.Seconds/2, func() (_ time.Duration, err error) {
+		timed := func(step func()) time.Duration {
 			began := time.Now()
-			step()
-			return time.Since(began).Seconds() * 1000
+			if err == nil {
+				step()
+			}
+			return time.Since(began)
 		}
 		var vm *quickjs.VM
 		var s *bridge.Script
-		var value []byte
+		open := func(cache bridge.Cache) time.Duration {
+			return timed(func() {
+				s, err = world.Open(t.Script, idleHost{}, bridge.Config{OutputBytes: limits.OutputBytes, MaxGrowth: limits.Memory, Cache: cache})
+			})
+		}
 		runtime := timed(func() { err = wazero.NewRuntimeWithConfig(ctx, config).Close(ctx) })
 		instance := timed(func() { vm, err = snapshot.Start(idleHost{}, nil, limits.Memory) })
 		timed(func() { vm.Close() })
-		open := timed(func() {
-			s, err = world.Open(script, idleHost{}, bridge.Config{OutputBytes: limits.OutputBytes, MaxGrowth: limits.Memory})
-		})
+		parsed := open(nil)
+		if t.Kind == partKeeping {
+			timed(func() { s.Close() })
+			kept := open(emptyCache{})
+			timed(func() { s.Close() })
+			return kept - parsed, err
+		}
 		execution := timed(func() { err = s.Start(nil, 1) })
+		timed(func() { err = t.Check(s.Result()) })
 		teardown := timed(func() { s.Close() })
-		whole := timed(func() { value, err = cycle(ctx, eng, request(script, nil)) })
-		if err == nil && (string(value) != "1" || string(s.Result()) != "1") {
-			err = fmt.Errorf("got %s and %s, want 1", value, s.Result())
-		}
-		for i, ms := range []float64{runtime, instance - runtime, open - instance, execution, teardown, whole - open - execution - teardown} {
-			parts[i] = append(parts[i], ms)
-		}
-		return 0, err
+		var whole time.Duration
+		timed(func() { whole, err = t.Cycle(h.subject()) })
+		return map[string]time.Duration{
+			partRuntime: runtime, partInstance: instance - runtime, partParse: parsed - instance,
+			partExecution: execution, partTeardown: teardown, partEngine: whole - parsed - execution - teardown,
+		}[t.Kind], err
 	})
-	for i, name := range []string{"runtime", "instantiation", "parse", "execution", "teardown", "engine"} {
-		r.addOwn(name, "Part of return 1: "+name, parts[i])
-	}
-	return err
 }

@@ -10,29 +10,29 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-
-	"github.com/corral-run/corral/bench/internal/trial"
 )
 
-const reportVersion = 1
+const reportVersion = 2
 
 type report struct {
 	Version int         `json:"version"`
 	Machine string      `json:"machine"`
-	Engines []string    `json:"engines"` // corral first
 	Rows    []reportRow `json:"rows"`
 }
 
 type reportRow struct {
-	Name  string          `json:"name"`
-	Title string          `json:"title"`
-	Kind  string          `json:"kind"` // of trial, which gives the unit
-	Cells map[string]cell `json:"cells"`
+	Table  string `json:"table"`
+	Name   string `json:"name"`
+	Title  string `json:"title"`
+	Unit   string `json:"unit"`
+	Script string `json:"script,omitzero"` // "new" or "cached"
+	Cells  []cell `json:"cells"`           // the others are compared with the first
 }
 
 type cell struct {
+	Column  string  `json:"column"`
 	Samples int     `json:"samples"`
-	Median  float64 `json:"median"`
+	Value   float64 `json:"value"`        // the median of a trial, or what a Go benchmark reports
 	P99     float64 `json:"p99,omitzero"` // given 100 samples
 }
 
@@ -45,20 +45,15 @@ func newReport() report {
 	return report{Version: reportVersion, Machine: machine}
 }
 
-// addOwn adds a timed row that only corral has.
-func (r *report) addOwn(name, title string, ms []float64) {
-	r.Rows = append(r.Rows, reportRow{name, title, trial.Time, map[string]cell{r.Engines[0]: summarise(ms)}})
-}
-
 func quantile(samples []float64, q float64) float64 {
 	slices.Sort(samples)
 	return samples[int(math.Ceil(q*float64(len(samples))))-1]
 }
 
-func summarise(samples []float64) cell {
-	c := cell{Samples: len(samples), Median: rounded(quantile(samples, 0.5), 4)}
+func summarise(column string, samples []float64, factor float64) cell {
+	c := cell{Column: column, Samples: len(samples), Value: rounded(factor*quantile(samples, 0.5), 4)}
 	if len(samples) >= 100 {
-		c.P99 = rounded(quantile(samples, 0.99), 4)
+		c.P99 = rounded(factor*quantile(samples, 0.99), 4)
 	}
 	return c
 }
@@ -70,47 +65,111 @@ func rounded(x float64, digits int) float64 {
 
 func figure(x float64) string { return strconv.FormatFloat(rounded(x, 3), 'f', -1, 64) }
 
-func (row reportRow) unit() string {
-	switch row.Kind {
-	case trial.Throughput:
-		return "runs/s"
-	case trial.Parked:
-		return "KiB"
+// row is empty if the report has none of that name.
+func (r report) row(name string) reportRow {
+	for _, row := range r.Rows {
+		if row.Name == name {
+			return row
+		}
 	}
-	return "ms"
+	return reportRow{}
 }
 
-// lead is how many times better than another engine corral is.
-func (row reportRow) lead(ours, theirs cell) float64 {
-	if row.Kind == trial.Throughput {
-		return ours.Median / theirs.Median
+// value is NaN if the report has no such cell.
+func (r report) value(name, column string) float64 {
+	if c, ok := r.row(name).cell(column); ok {
+		return c.Value
 	}
-	return theirs.Median / ours.Median
+	return math.NaN()
 }
 
-// table is Markdown that also reads well on a terminal.
-func (r report) table() string {
+func (row reportRow) cell(column string) (c cell, ok bool) {
+	for _, c := range row.Cells {
+		if c.Column == column {
+			return c, true
+		}
+	}
+	return cell{}, false
+}
+
+// lead is how many times better the first cell is than that of a column, or NaN if there is none.
+func (row reportRow) lead(column string) float64 {
+	theirs, ok := row.cell(column)
+	if !ok {
+		return math.NaN()
+	} else if strings.HasSuffix(row.Unit, "/s") {
+		return row.Cells[0].Value / theirs.Value
+	}
+	return theirs.Value / row.Cells[0].Value
+}
+
+// tables returns their names, in order.
+func (r report) tables() (names []string) {
+	for _, row := range r.Rows {
+		names = append(names, row.Table)
+	}
+	return slices.Compact(names)
+}
+
+// contents returns a table's rows, and the columns that any of them has.
+func (r report) contents(table string) (rows []reportRow, columns []string) {
+	for _, row := range r.Rows {
+		if row.Table != table {
+			continue
+		}
+		rows = append(rows, row)
+		for _, c := range row.Cells {
+			if !slices.Contains(columns, c.Column) {
+				columns = append(columns, c.Column)
+			}
+		}
+	}
+	return rows, columns
+}
+
+func (r report) table(name string) string {
+	rows, columns := r.contents(name)
+	hasScripts := slices.ContainsFunc(rows, func(row reportRow) bool { return row.Script != "" })
+	line := func(title, script string, cells []string) []string {
+		if hasScripts {
+			return append([]string{title, script}, cells...)
+		}
+		return append([]string{title}, cells...)
+	}
+	lines := [][]string{line("", "Script", columns)}
+	for _, row := range rows {
+		cells := make([]string, len(columns))
+		for i, c := range row.Cells {
+			text := figure(c.Value)
+			if c.P99 != 0 {
+				text += " (" + figure(c.P99) + ")"
+			}
+			if i > 0 {
+				text += " · " + figure(row.lead(c.Column)) + "x"
+			}
+			cells[slices.Index(columns, c.Column)] = text
+		}
+		lines = append(lines, line(row.Title+", "+row.Unit, row.Script, cells))
+	}
+	return markdownTable(lines)
+}
+
+// markdownTable also reads well on a terminal. The first line is the heading.
+func markdownTable(lines [][]string) string {
 	var out strings.Builder
 	w := tabwriter.NewWriter(&out, 0, 0, 1, ' ', 0)
-	line := func(cells ...string) { fmt.Fprintln(w, "| "+strings.Join(cells, "\t| ")+"\t|") }
-	line(append([]string{"Median (p99)"}, r.Engines...)...)
-	line(slices.Repeat([]string{"---"}, 1+len(r.Engines))...)
-	for _, row := range r.Rows {
-		cells := []string{row.Title + ", " + row.unit()}
-		for i, name := range r.Engines {
-			text := ""
-			if c, ok := row.Cells[name]; ok {
-				if text = figure(c.Median); c.P99 != 0 {
-					text += " (" + figure(c.P99) + ")"
-				}
-				if i > 0 {
-					text += " · " + figure(row.lead(row.Cells[r.Engines[0]], c)) + "x"
-				}
-			}
-			cells = append(cells, text)
-		}
-		line(cells...)
+	for _, cells := range slices.Insert(lines, 1, slices.Repeat([]string{"---"}, len(lines[0]))) {
+		fmt.Fprintln(w, "| "+strings.Join(cells, "\t| ")+"\t|")
 	}
 	_ = w.Flush() // a strings.Builder does not fail
-	return out.String() + "\nNx is corral's lead; below 1x the peer wins. " + r.Machine + ".\n"
+	return out.String()
+}
+
+// text is the whole report, for a terminal.
+func (r report) text() string {
+	var out strings.Builder
+	for _, name := range r.tables() {
+		fmt.Fprintf(&out, "%s\n", r.table(name))
+	}
+	return out.String() + r.goalTable() + "\nMedian (p99). Nx is the first column's lead; below 1x it loses. " + r.Machine + ".\n"
 }

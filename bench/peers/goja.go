@@ -11,7 +11,15 @@ import (
 )
 
 // gojaSubject is the floor: an interpreter on the host's own heap, with no memory limit.
-func gojaSubject() trial.Subject {
+func gojaSubject(t trial.Trial) (trial.Subject, error) {
+	evaluate := (*goja.Runtime).RunString
+	if t.Repeated {
+		compiled, err := goja.Compile("script.js", program(t.Script, t.Args != ""), false)
+		if err != nil {
+			return trial.Subject{}, err
+		}
+		evaluate = func(vm *goja.Runtime, _ string) (goja.Value, error) { return vm.RunProgram(compiled) }
+	}
 	return trial.Subject{
 		Interruptible: true,
 		Run: func(ctx context.Context, script string, args []byte) ([]byte, error) {
@@ -20,7 +28,7 @@ func gojaSubject() trial.Subject {
 			if err := errors.Join(vm.Set("argsText", string(args)), vm.Set("hostAgent", answer)); err != nil {
 				return nil, err
 			}
-			value, err := vm.RunString(program(script, len(args) > 0))
+			value, err := evaluate(vm, program(script, len(args) > 0))
 			if err != nil {
 				return nil, err
 			}
@@ -36,5 +44,5 @@ func gojaSubject() trial.Subject {
 			_, err := vm.RunString(program(script, false))
 			return err
 		},
-	}
+	}, nil
 }

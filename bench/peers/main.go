@@ -14,13 +14,26 @@ import (
 //go:embed hooks.js
 var hooks string
 
+var peers = map[string]func(trial.Trial) (trial.Subject, error){
+	"qjs":               func(t trial.Trial) (trial.Subject, error) { return stockQJS(t, false) },
+	"qjs-interruptible": func(t trial.Trial) (trial.Subject, error) { return stockQJS(t, true) },
+	"goja":              gojaSubject,
+	"dbos":              dbosSubject,
+}
+
 func main() {
-	subjects := map[string]trial.Subject{"qjs": stockQJS(false), "qjs-interruptible": stockQJS(true), "goja": gojaSubject()}
-	subject, ok := subjects[os.Args[len(os.Args)-1]]
+	open, ok := peers[os.Args[len(os.Args)-1]]
 	if !ok {
-		log.Fatal("usage: peers qjs|qjs-interruptible|goja")
+		log.Fatal("usage: peers qjs|qjs-interruptible|goja|dbos")
 	}
-	if err := trial.Serve(subject); err != nil {
+	err := trial.Serve(func(t trial.Trial) ([]float64, error) {
+		subject, err := open(t)
+		if err != nil {
+			return nil, err
+		}
+		return t.Take(subject)
+	})
+	if err != nil {
 		log.Fatal(err)
 	}
 }

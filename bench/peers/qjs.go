@@ -10,12 +10,23 @@ import (
 )
 
 // stockQJS has default options, but for CloseOnContextDone if it is interruptible.
-func stockQJS(interruptible bool) trial.Subject {
+// Its CacheDir only shortens the first start, which is not timed.
+func stockQJS(t trial.Trial, interruptible bool) (trial.Subject, error) {
 	open := func(ctx context.Context) (*qjs.Runtime, error) {
-		if interruptible {
-			return qjs.New(qjs.Option{Context: ctx, CloseOnContextDone: true})
+		return qjs.New(qjs.Option{Context: ctx, CloseOnContextDone: interruptible, CacheDir: t.CacheDir()})
+	}
+	code := qjs.Code
+	if t.Repeated {
+		rt, err := open(context.Background())
+		if err != nil {
+			return trial.Subject{}, err
 		}
-		return qjs.New()
+		defer rt.Close()
+		compiled, err := rt.Compile("script.js", qjs.Code(program(t.Script, t.Args != "")))
+		if err != nil {
+			return trial.Subject{}, err
+		}
+		code = func(string) qjs.EvalOptionFunc { return qjs.Bytecode(compiled) }
 	}
 	return trial.Subject{
 		Interruptible: interruptible,
@@ -39,7 +50,7 @@ func stockQJS(interruptible bool) trial.Subject {
 					return js.NewString(answer(this.Args()[0].String())), nil
 				})
 			}
-			value, err := rt.Eval("script.js", qjs.Code(program(script, len(args) > 0)))
+			value, err := rt.Eval("script.js", code(program(script, len(args) > 0)))
 			if err != nil {
 				return nil, err
 			}
@@ -54,5 +65,5 @@ func stockQJS(interruptible bool) trial.Subject {
 			}
 			return err
 		},
-	}
+	}, nil
 }

@@ -42,14 +42,14 @@ async function reference() {
   })
   await ctx.plugin((await import('@deepseek-ai/dsh-workflow-worker-thread')).default, { provider: 'bench', maxConcurrentAgents: 16 })
 
-  /** @type {(script: string, args?: unknown, signal?: AbortSignal) => any} */
-  const start = (script, args, signal) =>
-    ctx.workflowEngine.start({ meta: { name: 'bench', description: 'A benchmark' }, script, args, signal, parent: { id: 'bench', options: {} } })
+  /** @type {(script: string, args?: unknown) => any} */
+  const start = (script, args) =>
+    ctx.workflowEngine.start({ meta: { name: 'bench', description: 'A benchmark' }, script, args, parent: { id: 'bench', options: {} } })
   return {
-    interruptible: true,
+    interruptible: false, // timing that would measure only the 5 s that it allows a script to stop by itself
     takesValues: true,
-    async run(script, args, signal) {
-      const run = start(script, args, signal)
+    async run(script, args) {
+      const run = start(script, args)
       const result = await run.result
       await run.dispose()
       if (result.stopReason !== 'completed') throw new Error(result.error)
@@ -87,10 +87,24 @@ async function emscripten() {
   }
 }
 
-/** @returns {Promise<Subject | undefined>} nothing where it did not install */
-async function isolatedVM() {
+/**
+ * @param {boolean} repeated whether every run has the same script, so that V8's code cache can serve
+ * @returns {Promise<Subject | undefined>} nothing where it did not install
+ */
+async function isolatedVM(repeated) {
   const ivm = (await import('isolated-vm').catch((/** @type {Error} */ error) => console.error(`isolated-vm: ${error.message}`)))?.default
   if (!ivm) return undefined
+
+  /** @type {unknown} */
+  let cachedData
+
+  /** @type {(isolate: any, source: string) => any} */
+  function compile(isolate, source) {
+    const compiled = isolate.compileScriptSync(source, { cachedData, produceCachedData: repeated && !cachedData })
+    if (compiled.cachedDataRejected) throw new Error('V8 rejected its code cache')
+    cachedData ??= compiled.cachedData
+    return compiled
+  }
 
   /** @param {string} [args] */
   function open(args) {
@@ -107,9 +121,9 @@ async function isolatedVM() {
       const dispose = () => isolate.isDisposed || isolate.dispose()
       signal?.addEventListener('abort', dispose)
       // On its own thread, each host call is a round trip; only cancelling needs that.
-      const source = program(script, args)
+      const compiled = compile(isolate, program(script, args))
       try {
-        return await (signal ? context.eval(source, { promise: true }) : context.evalSync(source, { promise: true }))
+        return await (signal ? compiled.run(context, { promise: true }) : compiled.runSync(context, { promise: true }))
       } finally {
         dispose()
       }
@@ -122,5 +136,5 @@ async function isolatedVM() {
   }
 }
 
-/** @type {Record<string, () => Promise<Subject | undefined>>} */
+/** @type {Record<string, (repeated: boolean) => Promise<Subject | undefined>>} */
 export const subjects = { reference, emscripten, 'isolated-vm': isolatedVM }

@@ -4,23 +4,30 @@ import { text } from 'node:stream/consumers'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { subjects } from './subjects.mjs'
 
-const LEAST_SAMPLES = 3
 const PARKED_RUNS = 5000 // or as many as fill PARKED_KIB
 const PARKED_KIB = 1 << 20
 
-/** @type {{kind: string, script: string, args: string, want: string, seconds: number}} */
+/** @type {{kind: string, script: string, args: string, want: string, seconds: number, repeated: boolean, atOnce: number}} */
 const trial = JSON.parse(await text(process.stdin))
-const subject = await subjects[process.argv[2]]()
+const subject = await subjects[process.argv[2]](trial.repeated)
+
+let texts = 0
+const nextText = () => (trial.repeated ? trial.script : `${trial.script}\n// ${++texts}`)
 
 /** @param {() => Promise<number>} measure */
-async function sample(measure) {
-  /** @type {number[]} */
-  let ms = []
-  for (const [seconds, least] of [[0, 1], [trial.seconds / 10, 0], [trial.seconds, LEAST_SAMPLES]]) {
-    ms = []
-    for (const began = performance.now(); ms.length < least || performance.now() - began < seconds * 1000; ) ms.push(await measure())
-  }
+async function repeat(measure) {
+  const ms = []
+  for (const began = performance.now(); performance.now() - began < trial.seconds * 1000; ) ms.push(await measure())
   return ms
+}
+
+/**
+ * The warm-up is as long as the measurement, to give V8's optimising compilers time.
+ * @param {() => Promise<number>} measure
+ */
+async function sample(measure) {
+  await repeat(measure)
+  return repeat(measure)
 }
 
 /** @param {import('./subjects.mjs').Subject} subject */
@@ -28,8 +35,9 @@ function trialsOf({ run, park, interruptible, takesValues }) {
   const args = trial.args && takesValues ? JSON.parse(trial.args) : trial.args || undefined
 
   async function cycle() {
+    const script = nextText()
     const began = performance.now()
-    const value = await run(trial.script, args)
+    const value = await run(script, args)
     const took = performance.now() - began
     assert.ok((takesValues ? JSON.stringify(value) : value) === trial.want, 'the value is wrong')
     return took
@@ -40,21 +48,21 @@ function trialsOf({ run, park, interruptible, takesValues }) {
     time: () => sample(cycle),
 
     async throughput() {
-      await cycle()
+      await repeat(cycle)
       let runs = 0
       const began = performance.now()
-      await Promise.all([0, 1].map(async () => {
+      await Promise.all(Array.from({ length: trial.atOnce }, async () => {
         for (; performance.now() - began < trial.seconds * 1000; runs++) await cycle()
       }))
       return [runs / ((performance.now() - began) / 1000)]
     },
 
     async parked() {
-      await park(trial.script)
+      await park(nextText())
       const before = process.memoryUsage.rss()
       const grownKiB = () => (process.memoryUsage.rss() - before) / 1024
       let runs = 0
-      for (; runs < PARKED_RUNS && grownKiB() < PARKED_KIB; runs++) await park(trial.script)
+      for (; runs < PARKED_RUNS && grownKiB() < PARKED_KIB; runs++) await park(nextText())
       return [grownKiB() / runs]
     },
 
@@ -62,8 +70,8 @@ function trialsOf({ run, park, interruptible, takesValues }) {
       if (!interruptible) return []
       return sample(async () => {
         const abort = new AbortController()
-        const ended = assert.rejects(run(trial.script, undefined, abort.signal))
-        await sleep(200) // long enough for a worker to start
+        const ended = assert.rejects(run(nextText(), undefined, abort.signal))
+        await sleep(20) // long enough for it to start
         const began = performance.now()
         abort.abort()
         await ended
