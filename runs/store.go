@@ -50,9 +50,9 @@ type Store interface {
 	Signal(ctx context.Context, key Key) error
 	Signalled(ctx context.Context) ([]Key, error)
 
-	// Post adds a person's reply to the log of a run, whoever owns it. It reports
-	// false if the run has ended, or the row's call has a reply or a call-end. Posted
-	// lists, once, the runs of this owner's that have had one.
+	// Post adds a person's reply to the log of a run, whoever owns it. The row's Ref is that of
+	// the question. It reports false if the run has ended, or if the row's Seq has had a reply, a call-end
+	// or another call since then. Posted lists, once, the runs of this owner's that have had a reply.
 	Post(ctx context.Context, key Key, row Row) (posted bool, err error)
 	Posted(ctx context.Context) ([]Key, error)
 

@@ -18,8 +18,8 @@ func (s *Store) Post(_ context.Context, key runs.Key, row runs.Row) (posted bool
 		}
 		rows := []runs.Row{row}
 		posted, err = one(t, `UPDATE runs SET bytes = bytes + $2, asking = CASE WHEN asking > 0 THEN asking - 1 ELSE 0 END
-			WHERE n = $1 AND NOT EXISTS (SELECT 1 FROM entries WHERE run = $1 AND seq = $3 AND type IN ($4, $5)) RETURNING n`,
-			[]any{n, contentBytes(rows), row.Seq, string(row.Type), string(engine.EntryCallEnd)}, &n)
+			WHERE n = $1 AND NOT EXISTS (SELECT 1 FROM entries WHERE run = $1 AND ref > $3 AND seq = $4 AND type IN ($5, $6, $7)) RETURNING n`,
+			[]any{n, contentBytes(rows), row.Ref, row.Seq, string(row.Type), string(engine.EntryCallEnd), string(engine.EntryCall)}, &n)
 		if !posted || err != nil {
 			return nil, err
 		}

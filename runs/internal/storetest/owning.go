@@ -231,6 +231,24 @@ func replies(s suite) {
 	assert.False(s, post(s.create(Record("t", "ended", runs.Completed)).Key, 1))
 }
 
+// A run that is recovered under other settings gives its calls' numbers to new ones.
+func repliesToReusedNumbers(s suite) {
+	run := s.create(Record("t", "r", runs.Waiting))
+	ask := func() int64 {
+		require.NoError(s, s.store.Append(s.Context(), run, []runs.Row{{Type: engine.EntryCall, Seq: 1}, {Type: engine.EventQuestion, Seq: 1}}))
+		rows := s.rows(run.Key, runs.RowFilter{})
+		return rows[len(rows)-1].Ref
+	}
+	post := func(question int64) bool {
+		posted, err := s.store.Post(s.Context(), run.Key, runs.Row{Ref: question, Type: engine.EntryReply, Seq: 1, Data: []byte("yes")})
+		require.NoError(s, err)
+		return posted
+	}
+	assert.True(s, post(ask()))
+	superseded, latest := ask(), ask()
+	assert.Equal(s, []bool{false, true, false}, []bool{post(superseded), post(latest), post(latest)})
+}
+
 func overlap(s suite) {
 	const writers, appends = 16, 10
 	var all sync.WaitGroup

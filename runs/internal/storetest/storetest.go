@@ -44,6 +44,7 @@ func Run(t *testing.T, database Database) {
 		"rows are filtered":                                 rowFilters,
 		"signals reach the owner":                           signals,
 		"a call gets one reply, and its owner is told once": replies,
+		"a reply is to one question":                        repliesToReusedNumbers,
 		"forgetting keeps the record":                       forgetting,
 		"a ref is never given twice":                        staleRefs,
 		"readers and writers overlap":                       overlap,
