@@ -1,6 +1,6 @@
 // Signs in, and shows the page that the address names.
 
-import { get, hooks, onRefusal, send } from './api/client.js'
+import { get, hooks, onRefusal, persist, send } from './api/client.js'
 import { listPage } from './list.js'
 import { currentRoute } from './routes.js'
 import { runPage } from './run/page.js'
@@ -14,6 +14,9 @@ import { empty } from './ui/parts.js'
 /** @import {View} from './ui/dom.js' */
 
 const [main, account, connection] = ['page', 'account', 'connection'].map((id) => /** @type {HTMLElement} */ (document.getElementById(id)))
+
+const never = new AbortController().signal
+const explain = onRefusal((refusal) => refusal.status === 401 || replacePage(empty('The server refused', sentence(refusal.message))))
 
 let signedIn = false
 /** @type {{runId: string, view: View<Route>, stop: AbortController} | null} */
@@ -48,14 +51,13 @@ function reopen() {
 /** @param {Session} session */
 function enter(session) {
   signedIn = true
-  const signOut = () => send('session', { method: 'DELETE' }).then(start, onRefusal((refusal) => hooks.offline(refusal.message)))
+  const signOut = () => persist(() => send('session', { method: 'DELETE' }), never).then(start, explain)
   if (!session.local) account.replaceChildren(h('span', 'clip', brief(session.tenant)), button('Sign out', signOut, 'small quiet'))
   reopen()
 }
 
 function start() {
-  const explain = onRefusal((refusal) => refusal.status === 401 || replacePage(empty('The viewer cannot start', sentence(refusal.message))))
-  get('session', new AbortController().signal).then(enter, explain)
+  get('session', never).then(enter, explain)
 }
 
 hooks.offline = (why) => setText(connection, why && `${sentence(why)} Trying again…`)

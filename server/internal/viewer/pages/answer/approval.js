@@ -34,6 +34,16 @@ export function approval({ function: name = '', input = '{}' }, answer) {
     unread.hidden = whole
   }
 
+  function settle() {
+    settled = false
+    update()
+    clearTimeout(timer)
+    timer = setTimeout(() => {
+      settled = true
+      update()
+    }, settlingTime)
+  }
+
   /**
    * @param {MouseEvent} event
    * @param {HTMLElement} pressed
@@ -59,20 +69,12 @@ export function approval({ function: name = '', input = '{}' }, answer) {
 
   const block = jsonBlock(input, () => {
     whole = true
-    update()
+    settle()
   })
   return {
     element: h('div', { class: 'approval', onpointerdown: onPress, onkeydown: onPress },
       h('p', 'asked', 'Allow this call of ', h('code', '', `tools.${revealAll(name)}`), '?'),
       section('Input', { text: input, block }), problem.element, h('div', 'buttons', refuse, approve, unread)),
-    onShow() {
-      settled = false
-      update()
-      clearTimeout(timer)
-      timer = setTimeout(() => {
-        settled = true
-        update()
-      }, settlingTime)
-    },
+    onShow: settle,
   }
 }

@@ -42,9 +42,10 @@ export function questionDesk(picture) {
     return card
   }
 
-  function update() {
-    const shown = open[at]?.seq
+  /** @param {number} [shown] the question to show, if it is open; otherwise the one after it is */
+  function update(shown = open[at]?.seq) {
     open = [...picture.calls.values()].flatMap((each) => (each.state === 'waiting' && each.question) || [])
+    for (const seq of cards.keys()) if (picture.calls.get(seq)?.state !== 'waiting') cards.delete(seq)
     at = Math.max(0, open.findIndex((question) => question.seq >= shown))
     const question = open[at]
     element.hidden = !question
@@ -63,7 +64,10 @@ export function questionDesk(picture) {
     pager.hidden = open.length < 2
   }
 
-  return { element, update }
+  /** @param {import('../routes.js').Route} route */
+  const navigate = ({ tab, number }) => update(tab === 'calls' && picture.calls.get(number)?.question ? number : undefined)
+
+  return { element, update, navigate }
 }
 
 /**

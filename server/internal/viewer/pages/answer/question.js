@@ -19,7 +19,7 @@ export function questionForm({ text, schema }, answer) {
   const byHand = jsonField({ label: 'Answer as JSON' })
   let field = form
   const problem = problemLine()
-  const send = h('button', 'button primary', 'Send')
+  const send = h('button', { class: 'button primary', onclick }, 'Send')
   const swap = button('Write JSON instead', () => {
     const next = field === form ? byHand : form
     field.element.replaceWith(next.element)
@@ -40,6 +40,12 @@ export function questionForm({ text, schema }, answer) {
       if (error instanceof Unfit) problem.show(error)
       else onRefusal(problem.show)(error)
     }
+  }
+
+  /** @param {MouseEvent} event */
+  function onclick(event) {
+    // The second click of a double click was meant for the question before this one.
+    if (event.detail > 1) event.preventDefault()
   }
 
   /** @param {KeyboardEvent} event */

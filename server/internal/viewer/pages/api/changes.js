@@ -40,7 +40,7 @@ async function listen(id, signal, listener) {
       const change = parseResponse(line.slice('data:'.length))
       listener(change, whole)
       whole = false
-      if (change.result) return change.run.state !== 'interrupted'
+      if (change.result) return true
       hangUpIfHidden()
     }
   } finally {

@@ -14,7 +14,7 @@ import { transcript } from './transcript.js'
 /** @import {Route} from '../routes.js' */
 /** @import {Picture, TimedCall} from './picture.js' */
 
-const refreshEvery = 1000
+const refreshEvery = 500
 
 /**
  * @param {Picture} picture
@@ -62,7 +62,7 @@ function callView(picture, seq, signal, close) {
   closer.title = closer.ariaLabel = 'Close'
   const [outcome, asked, options, work] = [h('div', '', h('p', 'loading', 'Loading…')), h('div'), h('div'), h('div')]
   const steps = transcript()
-  const body = h('div', { class: 'body', tabindex: 0 }, figures.element, outcome, asked, options, work)
+  const body = h('div', { class: 'body', tabindex: 0 }, figures.element, outcome, asked, work, options)
 
   /** @param {Call} call */
   function show(call) {
@@ -83,8 +83,7 @@ function callView(picture, seq, signal, close) {
   async function refresh(known) {
     for (;;) {
       await pause(refreshEvery, signal)
-      // The stream does not tell of every step of a running agent.
-      if (known !== picture.calls.get(seq) || known?.state === 'running') known = await load()
+      if (known !== picture.calls.get(seq)) known = await load()
     }
   }
 

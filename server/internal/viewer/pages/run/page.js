@@ -17,6 +17,9 @@ import { runTabs } from './tabs.js'
 /** @import {Route} from '../routes.js' */
 /** @import {View} from '../ui/dom.js' */
 
+/** However fast a run changes, the time between drawings is left for scrolling and typing. In milliseconds. */
+const redrawEvery = 100
+
 /**
  * @param {string} id
  * @param {AbortSignal} signal
@@ -39,8 +42,7 @@ export function runPage(id, signal, reopen) {
   }
 
   follow().catch(onRefusal((refusal) => {
-    const title = refusal.status === 404 ? 'There is no such run' : 'This run cannot be shown'
-    element.replaceChildren(empty(title, sentence(refusal.message), ' ', h('a', { href: listHref({}) }, 'Show all runs')))
+    element.replaceChildren(empty('This run cannot be shown', sentence(refusal.message), h('a', { href: listHref({}) }, 'Show all runs')))
   }))
   return { element, update: (route) => view?.navigate(route) }
 }
@@ -58,17 +60,18 @@ function runView(element, picture, signal, reopen) {
   const pane = callPane(picture, signal, closeCall)
   element.replaceChildren(h('div', 'overview', header.element, desk.element, tabs.element), pane.element)
   let route = currentRoute()
-  let frame = 0
+  let timer = 0
   let opened = false
 
   function draw() {
-    frame = 0
+    clearTimeout(timer)
+    timer = 0
     if (signal.aborted) return
     for (const part of [header, desk, tabs, pane]) part.update()
   }
 
   function redraw() {
-    frame ||= requestAnimationFrame(draw)
+    timer ||= setTimeout(draw, redrawEvery)
   }
 
   function closeCall() {
@@ -80,6 +83,7 @@ function runView(element, picture, signal, reopen) {
     route = next
     // The pane goes first: on a narrow screen it hides the tabs, and what is hidden cannot take the focus.
     pane.navigate(route)
+    desk.navigate(route)
     tabs.navigate(route)
     draw()
   }
@@ -99,7 +103,6 @@ function runView(element, picture, signal, reopen) {
       if (opened) return redraw()
       opened = true
       header.update()
-      desk.update()
       navigate(route)
     },
   }

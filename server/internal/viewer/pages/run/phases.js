@@ -1,7 +1,8 @@
 // A meter for each phase, so that the whole of a long run can be seen without scrolling.
 
-import { h, keyed, setText } from '../ui/dom.js'
+import { fill, h, keyed, setText } from '../ui/dom.js'
 import { brief, count } from '../ui/format.js'
+import { icon } from '../ui/parts.js'
 import { callState } from '../ui/states.js'
 import { phaseName } from './picture.js'
 
@@ -15,7 +16,7 @@ const looks = ['replayed', 'completed', 'failed', 'cancelled', 'waiting', 'runni
 export function phaseStrip(goTo) {
   const element = h('div', 'phases')
   const show = keyed(element, (/** @type {Phase} */ phase) => phase.title, (first) => {
-    const [done, failed] = [h('span', 'muted'), h('span', 'failures')]
+    const [done, failed] = [h('span', 'muted'), h('span', { class: 'failures', title: 'Failed' })]
     const segments = looks.map((look) => h('span', look))
     return {
       element: h('button', { class: 'card', onclick: () => goTo(first.title) },
@@ -27,7 +28,7 @@ export function phaseStrip(goTo) {
           segments[i].style.flexGrow = String(byLook[look]?.length ?? 0)
         }
         setText(done, calls.length ? `${count(calls.filter((call) => call.ended).length)}/${count(calls.length)}` : '')
-        setText(failed, byLook.failed ? `${count(byLook.failed.length)} failed` : '')
+        fill(failed, [byLook.failed?.length], () => byLook.failed && [icon('failed'), count(byLook.failed.length)])
       },
     }
   })

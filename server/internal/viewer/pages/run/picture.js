@@ -1,7 +1,6 @@
 // What is known of a run: the sum of the changes that the server has sent.
 
 import { instant, now, setClock } from '../ui/format.js'
-import { hasEnded } from '../ui/states.js'
 
 /** @import {Call, Change, Narration, Result, RunRequest, Usage} from '../api/types.js' */
 
@@ -44,7 +43,7 @@ export class Picture {
       this.recovered = []
     }
     this.run = change.run
-    this.result = hasEnded(change.run) ? change.result : undefined
+    this.result = change.result
     this.usageByModel = change.usageByModel ?? this.usageByModel
     for (const title of change.phases ?? []) this.#titles.add(title)
     for (const line of change.narration ?? []) this.narration.push(line)

@@ -6,7 +6,7 @@ import { brief, plural } from '../ui/format.js'
 import { growingList } from '../ui/lines.js'
 import { empty, notice, section } from '../ui/parts.js'
 import { textBlock, valueContent } from '../ui/text.js'
-import { thrownAt } from './script.js'
+import { messageOf, thrownAt } from './script.js'
 
 /** @import {Result} from '../api/types.js' */
 /** @import {Picture} from './picture.js' */
@@ -34,7 +34,7 @@ function resultOf(picture, { value, errors = [], dropped = 0, notes = [] }) {
   failures.update(failed.length)
   const lost = errors.map((error) => {
     const title = (losses.get(error.kind) ?? 'An error was not handled') + (error.count > 1 ? `, ${plural(error.count, 'time')}` : '')
-    return notice('interrupted', title, ' ', thrownAt(picture, error), textBlock(error.message))
+    return notice('interrupted', title, ' ', thrownAt(picture, error), textBlock(messageOf(error)))
   })
   if (dropped) lost.push(notice('interrupted', `The script returned without waiting for ${plural(dropped, 'call')}.`))
   /** @type {(title: string, content: HTMLElement) => HTMLElement} */

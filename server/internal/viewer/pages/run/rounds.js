@@ -18,7 +18,11 @@ import { activity } from './rows.js'
 /** @typedef {{worker: TimedCall | undefined, check: TimedCall | undefined}} Round A resumed loop may begin with a check. */
 
 /** @type {Map<string | undefined, [Look, string]>} */
-const claims = new Map([['continue', ['cancelled', 'More to do']], ['complete', ['completed', 'Claims to be done']], ['blocked', ['interrupted', 'Blocked']]])
+const claims = new Map([
+  ['continue', ['queued', 'More to do']],
+  ['complete', ['completed', 'Claims to be done']],
+  ['blocked', ['interrupted', 'Blocked']],
+])
 
 const maxEntries = 100
 
@@ -49,8 +53,10 @@ export function roundsTab(picture, signal) {
         fill(verdict, [check?.state, judgement], () => check && verdictOf(check, judgement))
         if (!worker) return
         const answer = answers.get(worker.seq)
-        setText(figures, [brief(activity(worker)), worker.replayed ? 'replayed' : duration(runningTime(worker)), tokens(worker.usage), cost(worker.usage)].filter(Boolean).join(' · '))
-        fill(state, [worker.state, answer], () => badge(...(claims.get(stringIn(members(answer).get('status'))) ?? callState(worker))))
+        const time = worker.replayed ? 'replayed' : duration(runningTime(worker))
+        setText(figures, [brief(activity(worker)), time, worker.usage && `${tokens(worker.usage)} tokens`, cost(worker.usage)].filter(Boolean).join(' · '))
+        fill(state, [worker.state, answer, judgement], () =>
+          statusIn(judgement) === 'failed' ? badge('failed', 'Claim rejected') : badge(...(claims.get(statusIn(answer)) ?? callState(worker))))
         fill(report, [worker.state, answer], () => (worker.state === 'failed' ? failureOf(worker) : reportOf(answer)))
       },
     }
@@ -63,7 +69,7 @@ export function roundsTab(picture, signal) {
     const { calls } = await get(`${runPath(runId)}?after=${seq - 1}&limit=200`, signal)
     for (const call of calls) if (call.ended) answers.set(call.seq, call.answer)
     loading = false
-    // If the store is behind the stream, the next tick asks again.
+    // An answer that did not come is asked for again at the next change, not in a loop.
     if (answers.has(seq)) update()
   }
 
@@ -90,6 +96,9 @@ export function roundsTab(picture, signal) {
     },
   }
 }
+
+/** @param {Json | undefined} json a report or a verdict */
+const statusIn = (json) => stringIn(members(json).get('status'))
 
 /** @param {Call} call */
 const failureOf = ({ reason = '', message = '' }) => notice('failed', brief(reason), textBlock(message))
@@ -119,6 +128,6 @@ function reportOf(answer) {
 function verdictOf(check, answer) {
   if (check.state === 'failed') return failureOf(check)
   if (!answer) return notice(check.state, check.state === 'cancelled' ? 'The check was cancelled' : 'Checking…')
-  const [status, headline = '', failure = ''] = ['status', 'headline', 'failure'].map((key) => stringIn(members(answer).get(key)))
-  return notice(status === 'passed' ? 'completed' : 'failed', brief(headline), failure && textBlock(failure, 'mono'))
+  const [headline = '', failure = ''] = ['headline', 'failure'].map((key) => stringIn(members(answer).get(key)))
+  return notice(statusIn(answer) === 'passed' ? 'completed' : 'failed', brief(headline), failure && textBlock(failure, 'mono'))
 }

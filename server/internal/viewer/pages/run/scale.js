@@ -36,13 +36,13 @@ export class Scale {
     return within(offset / this.width)
   }
 
-  /** Gives round times to label, none of them inside a fold. */
+  /** Gives round times to label, none of them inside a fold or too near the end for its label. */
   ticks() {
     const steps = [1, 2, 5, 10, 20, 50, 100, 200, 500, ...[1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800].map((seconds) => seconds * 1000)]
     const hour = 3_600_000
     const step = steps.find((ms) => this.width / ms <= 6) ?? Math.ceil(this.width / 6 / hour) * hour
     const times = []
-    for (let time = this.start; time <= this.end; time += step) {
+    for (let time = this.start; this.place(time) < 0.92 && time < this.end; time += step) {
       const fold = this.folds.find(({ from, to }) => from < time && time < to)
       if (fold) time += Math.floor((fold.to - time) / step) * step
       else times.push(time)

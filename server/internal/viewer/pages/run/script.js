@@ -21,6 +21,12 @@ export function thrownAt({ run, request }, { line, workflow }) {
   return request?.script ? h('a', { href: runHref(run.runId, 'script', line) }, `at line ${line}`) : `at line ${line}`
 }
 
+/**
+ * Gives an error's message without the line that it starts with, since that is shown beside it.
+ * @param {Thrown} error
+ */
+export const messageOf = ({ message, line }) => (line ? message.replace(/^line \d+: /, '') : message)
+
 /** @type {import('./tabs.js').MakeTab} */
 export function scriptTab(picture) {
   const { script, args } = picture.request ?? {}
@@ -35,7 +41,7 @@ export function scriptTab(picture) {
     const list = growingList('listing', (index) => {
       const here = thrown.filter((each) => each.line === index + 1)
       return h('div', { 'data-line': index + 1, class: here.length > 0 && 'marked', 'aria-current': index + 1 === linked },
-        textBlock(lines[index], 'mono'), ...here.map((each) => h('p', 'thrown', brief(each.message))))
+        textBlock(lines[index], 'mono'), ...here.map((each) => h('p', 'thrown', brief(messageOf(each)))))
     }, Math.min(linked || thrown[0]?.line || 0, lines.length))
     list.update(lines.length)
     return list.element

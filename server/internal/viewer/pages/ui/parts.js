@@ -9,7 +9,7 @@ import { sentence } from './format.js'
 const ring = 'M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2'
 const shapes = {
   queued: ring,
-  running: 'M8 2a6 6 0 1 0 6 6',
+  running: `${ring}M6.8 5.8v4.4L10.4 8z`,
   waiting: `${ring}M8 5v3l2 1.5`,
   interrupted: `${ring}M6.5 6v4M9.5 6v4`,
   completed: `${ring}M5.5 8.2l1.8 1.8 3.2-3.8`,
@@ -110,9 +110,9 @@ export function section(title, content, href) {
 export function facts() {
   const element = h('dl', 'facts')
   const show = keyed(element, (/** @type {Fact} */ [name]) => name, ([name]) => {
-    const value = h('dd')
+    const value = h('dd', 'clip')
     return {
-      element: h('div', '', h('dt', '', name), value),
+      element: h('div', { 'data-fact': name }, h('dt', '', name), value),
       update([, text, hint]) {
         setText(value, text)
         setAttribute(value, 'title', hint)

@@ -5,7 +5,7 @@ import { button, h } from './dom.js'
 import { head, reveal, revealAll } from './format.js'
 
 /** @import {Json} from '../api/types.js' */
-/** @typedef {[text: string, style: string]} Piece */
+/** @typedef {[text: string, kind: string]} Piece Its kind is a class, or 'line' for the indentation of a new line. */
 
 /** Sizes in characters. A piece also costs some for its element. */
 const firstPortion = 10_000
@@ -14,7 +14,7 @@ const pieceCost = 10
 const maxPiece = 2000
 
 /** Beyond this depth, indentation would only push the text off the page. */
-const maxIndent = 16
+const maxIndent = 10
 
 /**
  * @param {string} text
@@ -59,12 +59,13 @@ function block(pieces, clean, style, onWhole) {
   function show(room) {
     // Each portion is a box of its own, so that adding one does not lay out the others again.
     const portion = h('div')
-    for (; !next.done; next = pieces.next()) {
+    for (let line = portion; !next.done; next = pieces.next()) {
       const [text, kind] = next.value
-      const startsLine = text[0] === '\n'
-      if (room < 0 && (startsLine || room < -maxPiece)) break
-      const shown = clean(startsLine && !portion.firstChild && more.previousSibling ? text.slice(1) : text)
-      portion.append(kind ? h('span', kind, shown) : shown)
+      // A portion ends between lines, unless it is in the middle of a long text.
+      if (room < 0 && (kind === 'line' || room < -maxPiece)) break
+      const shown = clean(text)
+      if (kind === 'line') line = portion.appendChild(hangingLine(shown))
+      else line.append(kind ? h('span', kind, shown) : shown)
       room -= shown.length + pieceCost
     }
     more.before(portion)
@@ -77,7 +78,17 @@ function block(pieces, clean, style, onWhole) {
 }
 
 /**
- * Cuts a text into short pieces, before a line break where there is one.
+ * Starts a line whose continuations are indented beyond it, so that they cannot pass for lines of their own.
+ * @param {string} indentation
+ */
+function hangingLine(indentation) {
+  const line = h('div', 'line', indentation)
+  line.style.setProperty('--indent', `${indentation.length + 2}ch`)
+  return line
+}
+
+/**
+ * Cuts a text into short pieces, after a line break where there is one.
  * @param {string} text
  * @param {string} style
  * @returns {Generator<Piece>}
@@ -86,7 +97,7 @@ function* slices(text, style) {
   while (text) {
     let piece = head(text, maxPiece)
     const lastBreak = piece.lastIndexOf('\n')
-    if (lastBreak > 0 && piece.length < text.length) piece = piece.slice(0, lastBreak)
+    if (lastBreak > 0 && piece.length < text.length) piece = piece.slice(0, lastBreak + 1)
     yield [piece, style]
     text = text.slice(piece.length)
   }
@@ -107,6 +118,6 @@ function* indented(json) {
     if (token[0] === '"') yield* slices(token, next === ':' ? 'key' : 'string')
     else yield* slices(token === ':' ? ': ' : token, /^[-\w]/.test(token) ? 'literal' : '')
     depth += Number(opens) - Number(closing)
-    if (token === ',' || opens !== closing) yield [`\n${'  '.repeat(Math.max(0, Math.min(depth, maxIndent)))}`, '']
+    if (token === ',' || opens !== closing) yield ['  '.repeat(Math.max(0, Math.min(depth, maxIndent))), 'line']
   }
 }
