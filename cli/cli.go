@@ -58,6 +58,7 @@ type app struct {
 	stderr  io.Writer // written to only through console
 	console *progress.Console
 	logger  *slog.Logger
+	traces  traces
 
 	// ctx ends when the user asks us to stop, and hurry when they ask again.
 	ctx, hurry     context.Context
@@ -86,6 +87,7 @@ func newApp(ext Extension, stdin io.Reader, stdout, stderr io.Writer) *app {
 func (a *app) run(args []string) int {
 	defer a.stopFast(nil)
 	defer a.awaitConsole(a.console.Close)
+	defer a.traces.close(a)
 
 	a.args = args
 	root := a.rootCommand()

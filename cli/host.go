@@ -88,6 +88,7 @@ func (a *app) openHost(opts *loopOptions, configure func(*settings) engine.Confi
 	if opts.mayLackAgents && h.hasFunctions() { // they are described only once the script is known
 		cfg.TenantFunctions = h.functions.Functions
 	}
+	cfg.Observer = a.traces.observer(a, h.settings)
 	// Each takes some milliseconds, which is most of a short run.
 	var opening sync.WaitGroup
 	var storeErr error

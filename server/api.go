@@ -18,6 +18,7 @@ import (
 
 	"github.com/corral-run/corral/internal/httpd"
 	"github.com/corral-run/corral/internal/jsontext"
+	"github.com/corral-run/corral/tracing"
 )
 
 // An operation is one of openapi.yaml's. A test holds the two lists equal.
@@ -59,7 +60,8 @@ var openAPIJSON = sync.OnceValue(func() json.RawMessage {
 
 func (s *Server) mountAPI() {
 	for path, methods := range operations {
-		s.mux.HandleFunc("/v1"+path, func(w http.ResponseWriter, r *http.Request) { s.refuse(w, s.dispatch(w, r, methods)) })
+		serve := func(w http.ResponseWriter, r *http.Request) { s.refuse(w, s.dispatch(w, r, methods)) }
+		s.mux.Handle("/v1"+path, tracing.Handler(http.HandlerFunc(serve)))
 	}
 	s.mux.HandleFunc("GET /v1/openapi.json", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, openAPIJSON()) })
 	s.mux.HandleFunc("/v1/", func(w http.ResponseWriter, _ *http.Request) {
