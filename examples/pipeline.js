@@ -36,7 +36,7 @@ const outline = (path) =>
   })
 
 /**
- * A failed child is null, and a bare body passes that on to the next stage.
+ * A failed agent is null, and a bare body passes that on to the next stage.
  * @param {Outline | null} plan
  * @param {string} path
  */
