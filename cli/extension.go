@@ -73,11 +73,9 @@ func (a *app) workerCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var traces traces
-		defer traces.close(a)
 		local := Local{
 			Provider: h.provider, Dir: h.dir, Permissions: h.permissions, Limits: h.limits.Engine(),
-			Logger: a.logger, TracerProvider: traces.provider(a),
+			Logger: a.logger, TracerProvider: a.traces.provider(a),
 		}
 		if err = worker.Serve(a.ctx, local); err != nil && !errors.Is(err, engine.ErrInvalidArgument) {
 			return failure{err}

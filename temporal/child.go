@@ -60,7 +60,7 @@ func (c *child) persist() (engine.AgentResult, error) {
 		switch {
 		case err != nil:
 			return engine.AgentResult{}, err
-		case a.takesOver() && !a.heard && out.cutShort():
+		case a.takesOver() && !a.heard && out.cutShort() && c.ctx.Err() == nil:
 			// It was in flight at a crash and came to nothing, so it runs again, as a local agent would.
 			c.req.Report(engine.Step{Kind: engine.StepRetry, Text: "the agent was stopped while its host was away, so it starts again"})
 		case out.Fault != nil:

@@ -99,7 +99,10 @@ func awaitActivity(ctx context.Context, c client.Client, id string) (*commonpb.P
 func history(ctx context.Context, c client.Client, id, runID string) iter.Seq2[*historypb.HistoryEvent, error] {
 	return func(yield func(*historypb.HistoryEvent, error) bool) {
 		events := c.GetWorkflowHistory(ctx, id, runID, true, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
-		for events.HasNext() && yield(events.Next()) {
+		for events.HasNext() {
+			if !yield(events.Next()) {
+				return
+			}
 		}
 	}
 }

@@ -23,10 +23,14 @@ import (
 
 	"github.com/corral-run/corral/engine"
 	"github.com/corral-run/corral/internal/isolated"
+	"github.com/corral-run/corral/internal/pgtest"
 )
 
 func TestFleet(t *testing.T) {
-	dir, inside := isolated.Run(t, func(dir string) { installCLI(t, filepath.Join(dir, "cli")) })
+	dir, inside := isolated.Run(t, func(dir string) {
+		installCLI(t, filepath.Join(dir, "cli"))
+		isolated.CondaInstall(t, filepath.Join(dir, "postgresql"), pgtest.Package)
+	})
 	if !inside {
 		return
 	}
@@ -49,7 +53,16 @@ func TestFleet(t *testing.T) {
 	})
 	together(t, s, map[string]func(*testing.T, *rig){
 		"host_recovered": hostRecovered, "usage_across_a_kill": usageAcrossAKill, "cancelled_after_recovery": cancelledAfterRecovery,
-		"taken_over_through_a_codec": takenOverThroughACodec,
+		"taken_over_through_a_codec": takenOverThroughACodec, "traced": traced, "no_journal": noJournal,
+	})
+
+	postgres, err := pgtest.Start(filepath.Join(dir, "postgresql", "bin"))
+	require.NoError(t, err)
+	defer postgres.Close()
+	together(t, s, map[string]func(*testing.T, *rig){
+		"served_on_sqlite":        func(t *testing.T, r *rig) { servedAcrossADeployAndAKill(t, r, "") },
+		"served_on_postgresql":    func(t *testing.T, r *rig) { servedAcrossADeployAndAKill(t, r, postgres.Database(t)) },
+		"cancelled_with_no_owner": func(t *testing.T, r *rig) { cancelledWithNoOwner(t, r, postgres.Database(t)) },
 	})
 }
 

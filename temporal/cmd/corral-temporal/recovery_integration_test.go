@@ -15,16 +15,20 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	collectorpb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/log"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/corral-run/corral/engine"
+	"github.com/corral-run/corral/internal/otlp/otlptest"
 	"github.com/corral-run/corral/temporal"
 )
 
@@ -134,6 +138,43 @@ func cancelledAfterRecovery(t *testing.T, r *rig) {
 	assert.Len(t, r.lines("pids"), 2)
 }
 
+// noJournal has a run that nobody could recover, whose agents stop long before --host-wait.
+func noJournal(t *testing.T, r *rig) {
+	r.shellWorker()
+	host := r.run(fanOut(1, hang), "--no-journal")
+	pid := r.awaitLines("pids", 1)[0]
+	host.kill()
+	eventually(t, "the agent to stop", func() bool { return !alive(pid) })
+}
+
+func traced(t *testing.T, r *rig) {
+	receiver := otlptest.New(t)
+	r.env = []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + receiver.URL, "OTEL_EXPORTER_OTLP_HEADERS=key=collector-secret", "OTEL_BSP_SCHEDULE_DELAY=100"}
+	w := r.shellWorker()
+	host := r.run(fmt.Sprintf("return [await agent('env', {label: 'first'}), await agent('%s', {label: 'second'})]", gated("go")))
+	r.awaitLines("pids", 1)
+	eventually(t, "the first agent's span", func() bool { return len(receiver.Spans("invoke_agent")) == 1 })
+	host.kill()
+	host = r.resume(r.onlyRun())
+	r.touch("go")
+	assert.NotContains(t, host.value(), "collector-secret")
+	w.signal(syscall.SIGTERM)
+	assert.Zero(t, w.wait())
+
+	// The killed host never ended its run's span, or the second agent's, but they are known by their children.
+	first, workers := receiver.Spans("invoke_agent")[0], receiver.Spans("corral.worker")
+	assert.Equal(t, "invoke_agent first(corral.worker)", receiver.Tree(first.Parent))
+	require.Len(t, workers, 2)
+	assert.Equal(t, first.Trace, workers[1].Trace)
+	require.Equal(t, "invoke_workflow stdin(invoke_agent first, invoke_agent second)", receiver.Tree(""))
+	assert.Equal(t, []string{first.Parent}, receiver.Spans("invoke_workflow")[0].Links)
+
+	var request collectorpb.ExportTraceServiceRequest // what a collector reads; bodies that are joined merge
+	require.NoError(t, proto.Unmarshal([]byte(receiver.Bytes()), &request))
+	assert.NotEmpty(t, request.GetResourceSpans())
+	assert.Empty(t, request.ProtoReflect().GetUnknown())
+}
+
 // takenOverThroughACodec uses the Go API, whose clients may encode what the server keeps.
 func takenOverThroughACodec(t *testing.T, r *rig) {
 	c, err := client.DialContext(t.Context(), client.Options{
@@ -153,7 +194,7 @@ func takenOverThroughACodec(t *testing.T, r *rig) {
 	require.NoError(t, err)
 	served := make(chan error)
 	go func() { served <- w.Run(t.Context()) }()
-	defer func() { w.Halt(); <-served }()
+	defer func() { w.Halt(); assert.NoError(t, <-served) }()
 
 	var rec engine.Recovery
 	rec.Keep = func(handle string) error { rec.Handle = handle; return nil }
