@@ -129,7 +129,8 @@ func (m *Manager) checkAllowance(ctx context.Context, tenant, route string, toke
 	gauge.mu.Lock()
 	defer gauge.mu.Unlock()
 	// The last reading may have had these tokens already, so only a fresh one can say that all is spent.
-	if gauge.Used += tokens; gauge.Allowance != a || gauge.Spent() || time.Since(gauge.read) >= maxAge {
+	gauge.Used += tokens
+	if gauge.Allowance != a || gauge.Spent() || time.Since(gauge.read) >= maxAge {
 		asked := time.Now()
 		balance, err := m.balance(ctx, tenant, a)
 		if err != nil {

@@ -147,22 +147,6 @@ func (t *attempt) create(first []engine.Entry) error {
 	return nil
 }
 
-// These keep a run that brings its host down from doing so for ever. A host that has outlived the
-// start of an attempt most likely died of something else, so such a run is given many more.
-const (
-	maxFruitless = 5
-	maxCutShort  = 50
-)
-
-// settlingTime is how long the start of an attempt lasts.
-var settlingTime = time.Second
-
-var errFruitless = fmt.Errorf("it was stopped %d times or more in a row before any call had ended", maxFruitless)
-
-func fruitless() *engine.Error {
-	return engine.Errorf(engine.ErrInterrupted, "the run was given up: %v; resuming it starts a new run, with its answers", errFruitless)
-}
-
 // reopen goes on with a run that has had attempts, and returns their entries.
 func (t *attempt) reopen(ctx context.Context, s settings) (own []engine.Entry, err error) {
 	m, w := t.m, t.log

@@ -180,7 +180,8 @@ func (a *attendant) rest(until time.Time) {
 	if a.resting = true; a.cause != nil || a.mailed {
 		until = time.Now()
 	}
-	if a.alarm = whenLost(a.lease, a.wake); !until.IsZero() {
+	a.alarm = whenLost(a.lease, a.wake)
+	if !until.IsZero() {
 		forget, timer := a.alarm, time.AfterFunc(time.Until(until), a.wake)
 		a.alarm = func() bool { forget(); return timer.Stop() }
 	}
@@ -232,7 +233,8 @@ func (a *attendant) reload(rec Record, how beginning) (*attempt, error) {
 	stored, err := a.m.readRequest(a.lease, rec)
 	if err != nil {
 		return nil, err
-	} else if stored.Struck {
+	}
+	if stored.Struck {
 		return nil, errStruck
 	}
 	req := stored.Request

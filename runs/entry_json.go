@@ -28,10 +28,12 @@ func (s *storedEntry) marshal() []byte {
 	if s.Seq != 0 {
 		o = strconv.AppendInt(o.member("seq"), int64(s.Seq), 10)
 	}
-	if o = o.text("label", s.Label); s.Phase != nil {
+	o = o.text("label", s.Label)
+	if s.Phase != nil {
 		o = o.member("phase").quote(*s.Phase)
 	}
-	if o = o.flag("replayed", s.Replayed).text("outcome", string(s.Outcome)); s.Usage != (engine.Usage{}) {
+	o = o.flag("replayed", s.Replayed).text("outcome", string(s.Outcome))
+	if s.Usage != (engine.Usage{}) {
 		o = append(o.member("usage"), jsontext.Marshal(s.Usage)...)
 	}
 	o = o.text("kind", string(s.Kind)).text("key", s.Key).text("question", s.Question).text("cause", s.Cause).text("from", s.From)

@@ -65,10 +65,12 @@ func (m *Manager) takeUp(ctx context.Context, before map[Key]bool) map[Key]bool 
 			continue
 		}
 		starting.Go(func() error {
-			err := m.recover(ctx, rec)
+			err := m.takeUpOne(ctx, rec)
 			if errors.Is(err, engine.ErrOverloaded) {
 				full.Store(rec.Key.Tenant, nil)
-			} else if never[i] = err != nil && ctx.Err() == nil && !mayPass(err); never[i] && !errors.Is(err, errNotOurs) && !errors.Is(err, errNoRequest) {
+			}
+			never[i] = err != nil && ctx.Err() == nil && !mayPass(err)
+			if never[i] && !errors.Is(err, errNotOurs) && !errors.Is(err, errNoRequest) && !errors.Is(err, engine.ErrClosed) {
 				m.cfg.Logger.Warn("cannot take up an interrupted run", "run", rec.RunID, "error", err)
 			}
 			return nil
@@ -84,7 +86,7 @@ func (m *Manager) takeUp(ctx context.Context, before map[Key]bool) map[Key]bool 
 	return passedOver
 }
 
-func (m *Manager) recover(ctx context.Context, rec Record) error {
+func (m *Manager) takeUpOne(ctx context.Context, rec Record) error {
 	req, err := m.toResume(ctx, rec)
 	if req.onlyRecover = true; err == nil {
 		_, err = m.Start(ctx, req)
@@ -158,7 +160,8 @@ func (m *Manager) tidy() {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.pruning = false; !more || err != nil {
+	m.pruning = false
+	if !more || err != nil {
 		m.prunedAt = time.Now()
 	}
 }

@@ -115,7 +115,8 @@ func (w *writer) flushSoon() {
 	if w.deferring || w.m.cfg.Store == nil {
 		return
 	}
-	if w.deferring = true; w.later != nil {
+	w.deferring = true
+	if w.later != nil {
 		w.later.Reset(deferral)
 		return
 	}
@@ -177,8 +178,6 @@ func (w *writer) take(e *engine.Entry) news {
 	return told
 }
 
-func (w *writer) progressed() { w.rec.Fruitless, w.rec.CutShort, w.began = 0, 0, time.Time{} }
-
 // flush stores what is pending. The caller holds the lock.
 func (w *writer) flush() error {
 	store := w.m.cfg.Store
@@ -220,10 +219,7 @@ func (w *writer) watch(until time.Time, waiting bool) (unload bool) {
 		return false
 	}
 	defer w.mu.Unlock()
-	if !w.closed && !w.began.IsZero() && time.Since(w.began) > settlingTime && w.status.PausedUntil.Before(w.began) {
-		w.rec.Fruitless, w.rec.CutShort, w.began = 0, w.rec.CutShort+1, time.Time{}
-		w.flushSoon()
-	}
+	w.settle()
 	if !waiting || w.closed || !until.IsZero() && time.Until(until) < noticed {
 		return false
 	}
@@ -272,15 +268,6 @@ func (w *writer) finish(fin *Finished) (lost bool) {
 		w.m.inBackground(w.persist)
 	}
 	return false
-}
-
-// handOver takes back the count of an attempt whose host has lived to let go of it.
-func (w *writer) handOver() {
-	if w.began.IsZero() {
-		w.rec.CutShort = max(w.rec.CutShort-1, 0)
-	} else {
-		w.rec.Fruitless = max(w.rec.Fruitless-1, 0)
-	}
 }
 
 // persist stores the end of a run once the store takes it. Until then the store

@@ -93,7 +93,8 @@ func (k *keeper) keep(ctx context.Context) {
 		// This leaves time for another try, should a connection have gone silent.
 		ctx, cancel := context.WithTimeout(ctx, k.store.beats(beatsToGiveUp/3))
 		if k.connect(ctx) == nil && k.renew(ctx) == nil {
-			if k.reap(ctx); beat%beatsToMerge == 0 {
+			k.reap(ctx)
+			if beat%beatsToMerge == 0 {
 				_, _ = k.conn.Exec(ctx, mergeTallies)
 			}
 		}

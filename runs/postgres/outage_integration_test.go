@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -29,10 +30,12 @@ const shortLease, longLease = 4 * time.Second, time.Minute
 
 // lossyContract is the whole contract, while commits and their acknowledgements go missing.
 func lossyContract(t *testing.T, c *pgtest.Cluster) {
+	const readyAndIdle = "Z\x00\x00\x00\x05I" // with which the server ends its answer to a commit
+	changed := regexp.MustCompile(`(COMMIT|(INSERT 0|UPDATE) \d+)\x00`)
 	var acks, requests, lastLoss atomic.Int64
 	lose := func(fromServer bool, piece []byte) bool {
 		if fromServer {
-			return bytes.Contains(piece, []byte("COMMIT\x00")) && acks.Add(1)%7 == 0
+			return bytes.HasSuffix(piece, []byte(readyAndIdle)) && changed.Match(piece) && acks.Add(1)%7 == 0
 		}
 		committed := acks.Load() // a long transaction must get through in the end
 		return requests.Add(1)%53 == 0 && lastLoss.Swap(committed) != committed

@@ -51,7 +51,7 @@ func (p *proxy) pass(from, to net.Conn, fromServer bool, writes *atomic.Bool) {
 	buffer := make([]byte, 64<<10)
 	for {
 		n, err := from.Read(buffer)
-		if bytes.Contains(buffer[:n], []byte("BEGIN\x00")) {
+		if bytes.Contains(buffer[:n], []byte("SELECT take_turn")) {
 			writes.Store(true)
 		}
 		if meddle := p.meddle.Load(); meddle != nil && writes.Load() && (*meddle)(fromServer, buffer[:n]) {

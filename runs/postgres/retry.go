@@ -39,19 +39,19 @@ func (d database) Transact(_ bool, do func(sqlstore.Tx) error) error {
 		return d.try(t.ctx, d.writers, func(ctx context.Context, conn *pgx.Conn) error {
 			if inDoubt {
 				committed, err := l.settle(ctx, conn, t.Name)
-				if inDoubt = err != nil; committed || inDoubt {
+				inDoubt = err != nil
+				if committed || inDoubt {
 					return err
 				}
 			}
 			tx := &transaction{ctx: ctx, conn: conn, tenure: t}
-			tx.held.Queue(`BEGIN`)
 			tx.held.Queue(`SELECT take_turn($1, $2, $3)`, t.Name, l.number, l.turn)
 			if err := do(tx); err != nil {
 				return err
 			}
-			tx.held.Queue(`COMMIT`)
-			err := tx.send()
-			if inDoubt = err != nil && conn.IsClosed(); err == nil {
+			err := tx.commit()
+			inDoubt = err != nil && conn.IsClosed()
+			if err == nil {
 				l.turn++
 			}
 			return err

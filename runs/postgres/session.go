@@ -70,6 +70,15 @@ type transaction struct {
 	conn   *pgx.Conn
 	tenure *tenure
 	held   pgx.Batch
+	begun  bool
+}
+
+// commit needs no BEGIN or COMMIT if nothing has been sent yet: one batch is one transaction.
+func (t *transaction) commit() error {
+	if t.begun {
+		t.held.Queue(`COMMIT`)
+	}
+	return t.send()
 }
 
 func (t *transaction) send() error {
@@ -83,6 +92,10 @@ func (t *transaction) Owner() *sqlstore.Owner { return &t.tenure.Owner }
 func (t *transaction) Alive(owner string) (bool, error) { return alive(t, owner) }
 
 func (t *transaction) Query(query string, args []any, read func(sqlstore.Rows) error) error {
+	if !t.begun {
+		t.begun = true
+		t.held.Queue(`BEGIN`) // which takes in the statements before it in the batch
+	}
 	t.held.Queue(query, args...).Query(func(rows pgx.Rows) error { return cmp.Or(read(rows), rows.Err()) })
 	return t.send()
 }

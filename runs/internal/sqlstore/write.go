@@ -29,7 +29,8 @@ func (s *Store) take(ctx context.Context, key runs.Key, change func(*transaction
 	var owner *Owner
 	var n int64
 	err := s.do(func(t *transaction) (refusal, err error) {
-		if owner = t.Owner(); ctx.Err() != nil {
+		owner = t.Owner()
+		if ctx.Err() != nil {
 			return context.Cause(ctx), nil
 		}
 		return change(t, &n)
@@ -129,11 +130,13 @@ func (s *Store) Append(ctx context.Context, run runs.Record, rows []runs.Row) er
 		}
 		owned = found.(*ownedRun)
 		var counted int64
-		if uncounted = owned.uncounted + contentBytes(rows); uncounted > maxUncounted || run.State != runs.Running {
+		uncounted = owned.uncounted + contentBytes(rows)
+		if uncounted > maxUncounted || run.State != runs.Running {
 			counted, uncounted = uncounted, 0
 		}
 		t.records = append(t.records, []any{owned.n, owner.Name, string(run.State), int64(run.OpenQuestions), counted, record})
-		if t.add(run.Key.Tenant, owned.n, rows); !run.State.Live() {
+		t.add(run.Key.Tenant, owned.n, rows)
+		if !run.State.Live() {
 			t.released = append(t.released, &run)
 		}
 		return nil, nil
@@ -141,7 +144,8 @@ func (s *Store) Append(ctx context.Context, run runs.Record, rows []runs.Row) er
 	if err != nil {
 		return err
 	}
-	if owned.uncounted = uncounted; !run.State.Live() {
+	owned.uncounted = uncounted
+	if !run.State.Live() {
 		owner.runs.CompareAndDelete(run.Key, owned) // unless it has been claimed again already
 	}
 	return nil

@@ -206,6 +206,7 @@ func ledger(s suite) {
 
 	assert.Equal(s, []engine.Usage{sum("b", 43)}, s.usage("t", hour, hour.Add(time.Hour)))
 	assert.Equal(s, []engine.Usage{sum("", 16), sum("a", 4)}, s.usage("t", hour.Add(time.Hour), time.Now()))
+	assert.Equal(s, []engine.Usage{sum("b", 64)}, s.usage("u", hour, time.Now()))
 	s.prune(runs.Retention{UsageAge: 5 * day})
 	assert.Equal(s, []engine.Usage{sum("", 16)}, s.usage("t", time.Time{}, time.Now()))
 }
