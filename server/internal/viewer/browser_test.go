@@ -56,6 +56,7 @@ func TestBrowser(t *testing.T) {
 	t.Run("ValuesAsSpelled", valuesAsSpelled)
 	t.Run("RandomJSON", randomJSON)
 	t.Run("ManyCalls", manyCalls)
+	t.Run("LongNarration", longNarration)
 	t.Run("HugeAnswers", hugeAnswers)
 }
 

@@ -83,6 +83,20 @@ func manyCalls(t *testing.T) {
 	}
 }
 
+func longNarration(t *testing.T) {
+	s := newSite(t)
+	id := s.run("chatty", `for (let i = 1; i <= 10000; i++) i % 2 ? log('line ' + i + '.') : phase('line ' + i + '.')`)
+	s.value(id)
+	b := s.open("runs/" + id)
+	b.see(".phase-row", "line 2.")
+	b.click(".tabs a", "Narration")
+	b.see(".lines", "line 10000.")
+	b.miss(".lines", "line 9700.")
+	b.click("button", "Show earlier")
+	b.see(".lines", "line 9700.")
+	assert.Less(t, len(b.texts(".lines > div, .row")), 1000)
+}
+
 func hugeAnswers(t *testing.T) {
 	const size = 16<<20 - 100
 	s := newSite(t)

@@ -51,7 +51,9 @@ export function approval({ function: name = '', input = '{}' }, answer) {
    */
   function decide(event, pressed, value) {
     // The later clicks of a double click were aimed at whatever the first one hit.
-    if (pressed.ariaDisabled || pressedTooSoon || event.detail > 1) return
+    const stray = pressedTooSoon || event.detail > 1
+    pressedTooSoon = false // a screen reader's click comes with no press
+    if (pressed.ariaDisabled || stray) return
     sent = true
     problem.clear()
     update()

@@ -49,7 +49,7 @@ export function runHeader(picture, reopen) {
       ['Tokens', (tokens(run.usage) || '0') + (budget || ''), count(totalTokens(run.usage))],
       ['Cost', cost(run.usage)],
       ['Recovered', picture.recovered.length ? plural(picture.recovered.length, 'time') : '', picture.recovered.map(date).join('\n')],
-      ['Waits until', run.state === 'waiting' ? date(run.until) : ''],
+      ['Waits until', run.state === 'waiting' && !run.openQuestions ? date(run.until) : ''],
       [latest && latest.type === 'phase' ? 'Phase' : 'Latest', latest ? brief(narrationText(latest)) : ''],
     ])
     fill(notices, [run.state, run.resumable, result], () => noticesOf(picture))

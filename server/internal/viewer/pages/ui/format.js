@@ -110,7 +110,7 @@ export function age(time) {
   return ms < 60_000 ? 'just now' : `${duration(ms).split(' ')[0]} ago`
 }
 
-const dateAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'medium' })
+const dateAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'medium', hourCycle: 'h23' })
 const timeAlone = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium', hourCycle: 'h23' })
 
 /** @param {string | undefined} time */
