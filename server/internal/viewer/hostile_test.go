@@ -24,8 +24,10 @@ func (b *tab) staysText(selectors ...string) {
 		b.see(selector, markup[1:]) // JSON has a backslash before the quote
 	}
 	assert.Empty(b.t, b.texts("main :is(img, b, script, [onerror])"), selectors)
-	assert.False(b.t, eval[bool](b, `/[\0\x1b\u202e\u2066\p{Cs}]/u.test(document.title + document.body.textContent)`), "%s has unseen characters", selectors)
-	assert.Zero(b.t, eval[int](b, "Math.max(0, ...[document.documentElement, document.querySelector('.body')].map((e) => e?.scrollWidth - e?.clientWidth || 0))"), "%s is too wide", selectors)
+	const unseen = `/[\0\x1b\u202e\u2066\p{Cs}]/u.test(document.title + document.body.textContent)`
+	assert.False(b.t, eval[bool](b, unseen), "%s has unseen characters", selectors)
+	const tooWide = `[...document.querySelectorAll('html, .call .body')].some((e) => e.scrollWidth > e.clientWidth)`
+	assert.False(b.t, eval[bool](b, tooWide), "%s is too wide", selectors)
 }
 
 func markupInEveryField(t *testing.T) {
@@ -101,6 +103,7 @@ func valuesAsSpelled(t *testing.T) {
 		let deep = 'bottom'
 		for (let i = 0; i < 900; i++) deep = [deep]
 		return deep`)
+	s.value(id)
 	b := s.open("runs/" + id + "/calls/1")
 	assert.Equal(t, spelled, b.copied("Copy the answer"))
 	assert.Equal(t, spelled, strings.Join(strings.Fields(b.texts("[data-part=answer] .json")[0]), ""))

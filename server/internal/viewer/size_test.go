@@ -37,11 +37,17 @@ func (b *tab) timed(action func()) string {
 
 // timeFrames logs how long an action takes, and the gaps between the frames that are drawn meanwhile.
 func (b *tab) timeFrames(name string, action func()) {
-	b.exec(`window.gaps = []
-		{ const own = gaps; let last; const tick = (now) => { if (last) own.push(now - last); last = now; if (gaps === own) requestAnimationFrame(tick) }; requestAnimationFrame(tick) }`)
+	b.exec(`void (async (own) => {
+		for (let last = await new Promise(requestAnimationFrame); window.gaps === own; ) {
+			const now = await new Promise(requestAnimationFrame)
+			own.push(now - last)
+			last = now
+		}
+	})(window.gaps = [])`)
 	took := b.timed(action)
 	gaps := eval[[]float64](b, `new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))).then(() => gaps.sort((a, b) => a - b))`)
-	b.t.Logf("%s: %s; between frames: median %.0f ms, 95%% %.0f ms, longest %.0f ms", name, took, gaps[len(gaps)/2], gaps[len(gaps)*95/100], gaps[len(gaps)-1])
+	b.t.Logf("%s: %s; between frames: median %.0f ms, 95%% %.0f ms, longest %.0f ms",
+		name, took, gaps[len(gaps)/2], gaps[len(gaps)*95/100], gaps[len(gaps)-1])
 }
 
 func manyCalls(t *testing.T) {
@@ -76,7 +82,12 @@ func manyCalls(t *testing.T) {
 			b.see(".call-row", "call 0/0")
 		})
 		b.timeFrames("scrolling through them", func() {
-			b.exec(`(async () => { for (let i = 1; i <= 30; i++) { scrollTo(0, document.body.scrollHeight * i / 30); await new Promise(requestAnimationFrame) } })()`)
+			b.exec(`(async () => {
+				for (let i = 1; i <= 30; i++) {
+					scrollTo(0, document.body.scrollHeight * i / 30)
+					await new Promise(requestAnimationFrame)
+				}
+			})()`)
 			b.see(".call-row", fmt.Sprint("call 4/", calls/5-1))
 		})
 		assert.Less(t, len(b.texts(".row")), 100)

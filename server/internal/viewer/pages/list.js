@@ -38,6 +38,7 @@ export function listPage(signal) {
 
   const search = h('input', { type: 'search', placeholder: 'Search by name or id', 'aria-label': 'Search runs', oninput })
   const chips = choices.map(([, label]) => h('a', 'chip', label))
+  const toolbar = h('div', 'toolbar', h('nav', { class: 'chips', 'aria-label': 'Filters' }, ...chips), search)
   const table = runTable()
   const footer = h('div')
   addEventListener('keydown', shortcuts({ '/': () => search.focus() }), { signal })
@@ -58,7 +59,7 @@ export function listPage(signal) {
   }
 
   return {
-    element: h('div', 'list', h('h1', '', 'Runs'), h('div', 'toolbar', h('nav', { class: 'chips', 'aria-label': 'Filters' }, ...chips), search), table.element, footer),
+    element: h('div', 'list', h('h1', '', 'Runs'), toolbar, table.element, footer),
     update({ query }) {
       filters = { show: query.get('show') ?? '', search: query.get('search') ?? '', before: query.get('before') ?? '' }
       if (document.activeElement !== search) search.value = filters.search
@@ -88,7 +89,10 @@ async function load({ show, search, before }, signal) {
   if (search) query.set('search', search)
   if (before) query.set('before', before)
   /** @type {Summary[][]} */
-  const [latest, asking] = await Promise.all([get(`runs?${query}`, signal), before || query.has('asking') ? [] : get(`runs?${query}&asking=true`, signal)])
+  const [latest, asking] = await Promise.all([
+    get(`runs?${query}`, signal),
+    before || query.has('asking') ? [] : get(`runs?${query}&asking=true`, signal),
+  ])
   const byId = new Map([...asking, ...latest.slice(0, pageSize)].map((run) => [run.runId, run]))
   return { runs: [...byId.values()], older: latest.length > pageSize ? latest[pageSize - 1].runId : '' }
 }

@@ -13,7 +13,13 @@
 export function currentRoute() {
   const [path, ...query] = location.hash.split('?')
   const [, root, id = '', tab = '', number = '', part = ''] = path.split('/')
-  return { runId: root === 'runs' ? decode(id) : '', tab, number: /^\d{1,9}$/.test(number) ? Number(number) : 0, part, query: new URLSearchParams(query.join('?')) }
+  return {
+    runId: root === 'runs' ? decode(id) : '',
+    tab,
+    number: /^\d{1,9}$/.test(number) ? Number(number) : 0,
+    part,
+    query: new URLSearchParams(query.join('?')),
+  }
 }
 
 /** @param {string} id */

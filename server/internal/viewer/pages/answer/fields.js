@@ -28,7 +28,12 @@ export function fieldFor(schema, name, { optional = false, depth = 0, room = { l
   const keywords = members(schema)
   const type = stringIn(keywords.get('type'))
   /** @type {Caption} */
-  const caption = { label: brief(stringIn(keywords.get('title')) ?? name), hint: stringIn(keywords.get('description')), optional, initial: keywords.get('default') }
+  const caption = {
+    label: brief(stringIn(keywords.get('title')) ?? name),
+    hint: stringIn(keywords.get('description')),
+    initial: keywords.get('default'),
+    optional,
+  }
   /** @param {number} controls */
   const fits = (controls) => controls > 0 && controls <= room.left && (room.left -= controls) >= 0
 
@@ -79,14 +84,17 @@ const numberField = (caption) => inputField(caption, h('input', { class: 'number
 }, caption.initial)
 
 /** @param {Caption} caption */
-export const jsonField = (caption) => inputField(caption, h('textarea', { class: 'mono', rows: 3, placeholder: 'JSON', spellcheck: 'false' }), (text) => {
-  try {
-    JSON.parse(text)
-  } catch {
-    throw new Unfit(`“${caption.label}” is not valid JSON.`)
-  }
-  return text
-}, caption.initial)
+export function jsonField(caption) {
+  const input = h('textarea', { class: 'mono', rows: 3, placeholder: 'JSON', spellcheck: 'false' })
+  return inputField(caption, input, (text) => {
+    try {
+      JSON.parse(text)
+    } catch {
+      throw new Unfit(`“${caption.label}” is not valid JSON.`)
+    }
+    return text
+  }, caption.initial)
+}
 
 /**
  * @param {Caption} caption
@@ -102,8 +110,9 @@ function choiceField(caption, choices, type) {
   /** @param {Json} choice */
   const nameOf = (choice) => (choice === 'true' ? 'Yes' : choice === 'false' ? 'No' : brief(stringIn(choice) || choice))
   const clear = caption.optional && type === 'radio' && button('Clear', () => inputs.forEach((input) => (input.checked = false)), 'small quiet')
+  const labels = choices.map((choice, i) => h('label', '', inputs[i], nameOf(choice)))
   return {
-    element: h('fieldset', 'field', heading('legend', caption), h('div', 'choices', ...choices.map((choice, i) => h('label', '', inputs[i], nameOf(choice))), clear)),
+    element: h('fieldset', 'field', heading('legend', caption), h('div', 'choices', ...labels, clear)),
     isBlank: () => chosen().length === 0,
     read() {
       if (type === 'checkbox') return `[${chosen().join(',')}]`

@@ -46,7 +46,8 @@ export function runActions(picture, reopen) {
   })
 
   const remove = action('Delete', async () => {
-    const consequence = 'Its script, args, prompts, answers and result are deleted for good, as are those of the attempts that share its answers. Its record and usage stay.'
+    const consequence = 'Its script, args, prompts, answers and result are deleted for good, ' +
+      'as are those of the attempts that share its answers. Its record and usage stay.'
     if (!(await confirmed('Delete this run?', consequence, 'Delete the run'))) return
     await call(path, { method: 'DELETE' })
     if (remove.isConnected) reopen()

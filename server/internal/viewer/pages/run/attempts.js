@@ -17,7 +17,8 @@ export function attemptsTab(picture, signal) {
 
   function update() {
     table.update(attempts.map((run) => (run.runId === runId ? picture.run : run)))
-    fill(recoveries, [picture.recovered.length], () => picture.recovered.map((time) => notice('interrupted', 'Recovered', ` after an interruption, on ${date(time)}`)))
+    fill(recoveries, [picture.recovered.length], () =>
+      picture.recovered.map((time) => notice('interrupted', 'Recovered', ` after an interruption, on ${date(time)}`)))
   }
 
   async function load() {

@@ -7,7 +7,7 @@ import { brief, capital, cost, count, date, duration, now, sentence, timeOfDay, 
 import { badge, copyButton, empty, facts, icon, section } from '../ui/parts.js'
 import { callState } from '../ui/states.js'
 import { jsonContent, textBlock, textContent, valueContent } from '../ui/text.js'
-import { runningTime } from './picture.js'
+import { callName, runningTime } from './picture.js'
 import { transcript } from './transcript.js'
 
 /** @import {Call} from '../api/types.js' */
@@ -100,7 +100,7 @@ function callView(picture, seq, signal, close) {
     update() {
       const call = picture.calls.get(seq)
       if (!call) return
-      setText(title, brief(call.label) || `Call ${seq}`)
+      setText(title, callName(call))
       fill(state, callState(call), () => badge(...callState(call)))
       figures.update(factsOf(call))
     },

@@ -65,8 +65,10 @@ function noticesOf(picture) {
   const lost = (result?.errors?.length ?? 0) + (result?.dropped ?? 0) > 0
   return [
     error && notice('failed', brief(error.code), ' ', thrownAt(picture, error), textBlock(messageOf(error))),
-    run.state === 'interrupted' && notice('interrupted', 'Its process died or shut down.', ' It goes on from where it was once a server takes it up, or you resume it.'),
-    run.state === 'completed' && lost && notice('interrupted', 'The result may be incomplete.', ' ', h('a', { href: runHref(run.runId, 'result') }, 'See what was lost')),
+    run.state === 'interrupted' &&
+      notice('interrupted', 'Its process died or shut down.', ' It goes on from where it was once a server takes it up, or you resume it.'),
+    run.state === 'completed' && lost &&
+      notice('interrupted', 'The result may be incomplete.', ' ', h('a', { href: runHref(run.runId, 'result') }, 'See what was lost')),
     !run.resumable && notice('cancelled', 'Only the record of this run is kept,', ' without its script, prompts, answers or result.'),
   ]
 }

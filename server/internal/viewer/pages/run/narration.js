@@ -18,13 +18,14 @@ export function narrationTab(picture) {
     const line = picture.narration[index]
     return h('div', { 'data-type': line.type }, h('time', { title: date(line.time) }, timeOfDay(line.time)), textBlock(narrationText(line)))
   }, picture.narration.length)
+  const nothing = empty('No narration', 'What the script gives to ', h('code', '', 'log()'), ' and ', h('code', '', 'phase()'), ' is shown here.')
   const element = h('div', 'narration card')
   return {
     element,
     update() {
       const { length } = picture.narration
       list.update(length)
-      fill(element, [length > 0], () => length ? list.element : empty('No narration', 'What the script gives to ', h('code', '', 'log()'), ' and ', h('code', '', 'phase()'), ' is shown here.'))
+      fill(element, [length > 0], () => (length ? list.element : nothing))
     },
   }
 }

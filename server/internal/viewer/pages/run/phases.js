@@ -1,7 +1,7 @@
 // A meter for each phase, so that the whole of a long run can be seen without scrolling.
 
 import { fill, h, keyed, setText } from '../ui/dom.js'
-import { brief, count } from '../ui/format.js'
+import { count } from '../ui/format.js'
 import { icon } from '../ui/parts.js'
 import { callState } from '../ui/states.js'
 import { phaseName } from './picture.js'
@@ -20,7 +20,7 @@ export function phaseStrip(goTo) {
     const segments = looks.map((look) => h('span', look))
     return {
       element: h('button', { class: 'card', onclick: () => goTo(first.title) },
-        h('strong', 'clip', brief(phaseName(first))), ' ', failed, ' ', done, h('span', 'meter', ...segments)),
+        h('strong', 'clip', phaseName(first)), ' ', failed, ' ', done, h('span', 'meter', ...segments)),
       update({ calls }) {
         const byLook = Object.groupBy(calls, (call) => /** @type {string} */ (callState(call)[0]))
         for (const [i, look] of looks.entries()) {

@@ -1,6 +1,6 @@
 // What is known of a run: the sum of the changes that the server has sent.
 
-import { instant, now, setClock } from '../ui/format.js'
+import { brief, instant, now, setClock } from '../ui/format.js'
 
 /** @import {Call, Change, Narration, Result, RunRequest, Usage} from '../api/types.js' */
 
@@ -86,7 +86,10 @@ function timed(call) {
 export const runningTime = (call) => (call.endedAt || now()) - call.startedAt
 
 /** @param {Phase} phase */
-export const phaseName = (phase) => phase.title || 'No phase'
+export const phaseName = (phase) => brief(phase.title) || 'No phase'
+
+/** @param {Call} call */
+export const callName = (call) => brief(call.label) || `Call ${call.seq}`
 
 /** @param {Call[]} calls */
 export function sumUsage(calls) {

@@ -6,6 +6,7 @@ import { brief, plural } from '../ui/format.js'
 import { growingList } from '../ui/lines.js'
 import { empty, notice, section } from '../ui/parts.js'
 import { textBlock, valueContent } from '../ui/text.js'
+import { callName } from './picture.js'
 import { messageOf, thrownAt } from './script.js'
 
 /** @import {Result} from '../api/types.js' */
@@ -28,8 +29,9 @@ function resultOf(picture, { value, errors = [], dropped = 0, notes = [] }) {
   const { run } = picture
   const failed = [...picture.calls.values()].filter((call) => call.state === 'failed')
   const failures = growingList('notices', (index) => {
-    const { seq, label, reason = '', message = '' } = failed[index]
-    return notice('failed', brief(reason), ' ', h('a', { href: runHref(run.runId, 'calls', seq) }, brief(label) || `Call ${seq}`), h('div', '', brief(message)))
+    const { seq, reason = '', message = '' } = failed[index]
+    const link = h('a', { href: runHref(run.runId, 'calls', seq) }, callName(failed[index]))
+    return notice('failed', brief(reason), ' ', link, h('div', '', brief(message)))
   })
   failures.update(failed.length)
   const lost = errors.map((error) => {

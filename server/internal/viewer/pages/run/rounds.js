@@ -54,7 +54,8 @@ export function roundsTab(picture, signal) {
         if (!worker) return
         const answer = answers.get(worker.seq)
         const time = worker.replayed ? 'replayed' : duration(runningTime(worker))
-        setText(figures, [brief(activity(worker)), time, worker.usage && `${tokens(worker.usage)} tokens`, cost(worker.usage)].filter(Boolean).join(' · '))
+        const spent = worker.usage ? [`${tokens(worker.usage)} tokens`, cost(worker.usage)] : []
+        setText(figures, [brief(activity(worker)), time, ...spent].filter(Boolean).join(' · '))
         fill(state, [worker.state, answer, judgement], () =>
           statusIn(judgement) === 'failed' ? badge('failed', 'Claim rejected') : badge(...(claims.get(statusIn(answer)) ?? callState(worker))))
         fill(report, [worker.state, answer], () => (worker.state === 'failed' ? failureOf(worker) : reportOf(answer)))

@@ -5,7 +5,7 @@ import { fill, h, setAttribute, setText } from '../ui/dom.js'
 import { brief, duration, plural, tokens } from '../ui/format.js'
 import { icon } from '../ui/parts.js'
 import { callState } from '../ui/states.js'
-import { phaseName, runningTime, sumUsage } from './picture.js'
+import { callName, phaseName, runningTime, sumUsage } from './picture.js'
 
 /** @import {View} from '../ui/dom.js' */
 /** @import {Phase, TimedCall} from './picture.js' */
@@ -47,7 +47,8 @@ export function callRow(runId, first) {
   const [queue, work] = [h('span', 'bar queue'), h('span')]
   const [time, spent] = [h('span', 'figure'), h('span', 'figure tokens')]
   const name = h('span', 'name', mark, label, first.kind !== 'agent' && h('span', 'tag', first.kind), tries, note)
-  const element = h('a', { class: 'row call-row', href: runHref(runId, 'calls', first.seq), draggable: 'false' }, name, h('span', 'track', queue, work), time, spent)
+  const href = runHref(runId, 'calls', first.seq)
+  const element = h('a', { class: 'row call-row', href, draggable: 'false' }, name, h('span', 'track', queue, work), time, spent)
   return {
     element,
     update({ call = first, scale, active }) {
@@ -57,7 +58,7 @@ export function callRow(runId, first) {
       setAttribute(element, 'data-state', look)
       setAttribute(mark, 'aria-label', state)
       fill(mark, [look], () => icon(look))
-      setText(label, brief(call.label) || `Call ${call.seq}`)
+      setText(label, callName(call))
       fill(tries, [again], () => (again ? [icon('retried'), String(again)] : []))
       setAttribute(tries, 'title', again > 0 && `Tried again ${plural(again, 'time')}`)
       setText(note, brief(call.state === 'failed' ? (call.reason ?? '') : activity(call)))
@@ -86,7 +87,7 @@ export function activity({ doing }) {
  */
 export function phaseRow(first, toggle) {
   const [size, bar, time, spent] = [h('span', 'clip note'), h('span', 'bar span'), h('span', 'figure'), h('span', 'figure tokens')]
-  const name = h('span', 'name', icon('chevron'), h('span', 'clip label', brief(phaseName(first))), size)
+  const name = h('span', 'name', icon('chevron'), h('span', 'clip label', phaseName(first)), size)
   const element = h('button', { class: 'row phase-row', onclick: () => toggle(first.title) }, name, h('span', 'track', bar), time, spent)
   return {
     element,

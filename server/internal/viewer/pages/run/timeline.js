@@ -14,11 +14,19 @@ import { Scale } from './scale.js'
 /** @import {Row} from './rows.js' */
 
 /** @typedef {{look?: Look, has(call: TimedCall): unknown}} Filter */
+/** @typedef {{each: Filter, matches: number}} Counted */
+
+/** @type {(state: TimedCall['state']) => Filter} */
+const inState = (state) => ({ look: state, has: (call) => call.state === state })
 
 /** @type {Filter[]} These are also the key to the colours. */
 const filters = [
   { has: () => true },
-  ...(/** @type {const} */ (['waiting', 'running', 'queued', 'failed', 'cancelled'])).map((look) => ({ look, has: (/** @type {TimedCall} */ call) => call.state === look })),
+  inState('waiting'),
+  inState('running'),
+  inState('queued'),
+  inState('failed'),
+  inState('cancelled'),
   { look: 'retried', has: (call) => call.retries || call.restarts },
   { look: 'replayed', has: (call) => call.replayed },
 ]
@@ -32,12 +40,13 @@ export function timelineTab(picture, signal) {
 
   const strip = phaseStrip((title) => list.reveal(`phase ${title}`, 'start')?.focus())
   const chips = h('div', { class: 'chips', role: 'group', 'aria-label': 'Filters' })
-  const showChips = keyed(chips, (/** @type {[Filter, number]} */ [each]) => each, ([each]) => chip(each))
+  const showChips = keyed(chips, (/** @type {Counted} */ { each }) => each, ({ each }) => chip(each))
   const search = h('input', { type: 'search', placeholder: 'Filter by label', 'aria-label': 'Filter calls by label', oninput: update })
   const axis = h('div', 'track')
   const list = virtualList((/** @type {Row} */ row) => (row.call ? callRow(picture.run.runId, row.call) : phaseRow(row.phase, toggle)), signal)
   const nothing = h('div')
-  const titles = h('div', { class: 'row axis', 'aria-hidden': true }, h('span', '', 'Call'), axis, h('span', 'figure', 'Time'), h('span', 'figure tokens', 'Tokens'))
+  const titles = h('div', { class: 'row axis', 'aria-hidden': true },
+    h('span', '', 'Call'), axis, h('span', 'figure', 'Time'), h('span', 'figure tokens', 'Tokens'))
 
   /** @param {Filter} each */
   function chip(each) {
@@ -49,9 +58,9 @@ export function timelineTab(picture, signal) {
     const element = h('button', { class: 'chip', onclick }, each.look && icon(each.look), capital(each.look ?? 'all'), ' ', number)
     return {
       element,
-      /** @param {[Filter, number]} counted */
-      update([, n]) {
-        setText(number, count(n))
+      /** @param {Counted} counted */
+      update({ matches }) {
+        setText(number, count(matches))
         setAttribute(element, 'aria-pressed', String(each === filter))
       },
     }
@@ -86,7 +95,8 @@ export function timelineTab(picture, signal) {
     const scale = new Scale(calls, instant(run.started), instant(run.ended) || now())
     const rows = rowsOn(scale)
     strip.update(picture.phases)
-    showChips(filters.map((each) => /** @type {[Filter, number]} */ ([each, calls.filter(each.has).length])).filter(([each, n]) => n || !each.look || each === filter))
+    const counted = filters.map((each) => ({ each, matches: calls.filter(each.has).length }))
+    showChips(counted.filter(({ each, matches }) => matches || each === filters[0] || each === filter))
     fill(axis, [scale.end], () => axisMarks(scale, picture.recovered))
     list.update(rows)
     fill(nothing, [rows.length > 0, calls.length > 0, hasEnded(run)], () => rows.length === 0 && (calls.length

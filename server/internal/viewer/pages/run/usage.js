@@ -31,7 +31,7 @@ export function usageTab(picture) {
       nothing.hidden = total > 0
       note.hidden = total === 0
       byPhase.update(picture.phases.map((phase) => ({ key: phase.title, name: phaseName(phase), usage: sumUsage(phase.calls) })), total)
-      byModel.update(picture.usageByModel.map((usage) => ({ key: usage.model ?? '', name: usage.model || 'Unknown', usage })), total)
+      byModel.update(picture.usageByModel.map((usage) => ({ key: usage.model ?? '', name: brief(usage.model || 'Unknown'), usage })), total)
     },
   }
 }
@@ -47,7 +47,7 @@ function usageTable(title) {
     const bar = h('span', 'running')
     const cells = figures.map(() => h('td', 'figure'))
     return {
-      element: h('tr', '', h('td', 'clip', brief(name)), h('td', 'share', h('span', 'meter', bar)), ...cells),
+      element: h('tr', '', h('td', 'clip', name), h('td', 'share', h('span', 'meter', bar)), ...cells),
       update({ usage }) {
         bar.style.width = percent(totalTokens(usage) / total)
         figures.forEach(([, text], i) => setText(cells[i], text(usage)))

@@ -47,7 +47,8 @@ function row({ runId, name }, current) {
   /** @param {MouseEvent} event */
   const onclick = (event) => event.target === link || getSelection()?.toString() || link.click()
   return {
-    element: h('tr', { onclick, 'aria-current': current }, state, h('td', 'name', h('div', '', link, h('span', 'id', brief(runId.slice(0, 8))), code)), ...cells),
+    element: h('tr', { onclick, 'aria-current': current },
+      state, h('td', 'name', h('div', '', link, h('span', 'id', brief(runId.slice(0, 8))), code)), ...cells),
     update(run) {
       fill(state, runState(run), () => badge(...runState(run)))
       setText(code, run.state === 'error' ? brief(run.code ?? '') : '')
