@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -9,21 +10,27 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tetratelabs/wazero"
+
+	"github.com/corral-run/corral/sandbox/internal/rewrite"
 )
 
-// cacheVersion names the folder, and so the format, of the cache: wazero's own
-// files, each with an empty file beside it whose name carries its checksum.
-const cacheVersion = "v1"
+// cacheVersion names the folder, and so the format, of the cache: a metered program
+// and wazero's own files, each with an empty file beside it whose name carries its checksum.
+const cacheVersion = "v2"
 
-const sealMark = ".crc-"
+const (
+	programFile = "program"
+	sealMark    = ".crc-"
+)
 
-// compileCached compiles through the cache in dir. The cache holds machine
+// compileCached meters and compiles through the cache in dir. The cache holds machine
 // code, so it is used only if nobody else could have written it. wazero checks
 // only part of a file, so each is sealed with a checksum of the whole.
-func compileCached(wasm []byte, dir string) (*module, error) {
+func compileCached(wasm []byte, opts rewrite.Options, dir string) (*Image, error) {
 	if dir == "" {
 		return nil, errors.New("no cache")
 	}
@@ -32,7 +39,7 @@ func compileCached(wasm []byte, dir string) (*module, error) {
 		return nil, err
 	}
 	// A folder for each module, so that what other versions left is not read.
-	dir = filepath.Join(dir, fmt.Sprintf("%08x", crc32.ChecksumIEEE(wasm)))
+	dir = filepath.Join(dir, rewrite.Fingerprint(wasm, opts))
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -47,11 +54,20 @@ func compileCached(wasm []byte, dir string) (*module, error) {
 	if err != nil {
 		return nil, err
 	}
+	var p program
+	if path := filepath.Join(dir, programFile); sound[path] {
+		p, err = readProgram(path)
+	} else if p, err = meter(wasm, opts); err == nil {
+		_ = p.write(path) // if that fails, it is metered again next time
+	}
+	if err != nil {
+		return nil, err
+	}
 	cache, err := wazero.NewCompilationCacheWithDir(dir)
 	if err != nil {
 		return nil, err
 	}
-	m, err := compile(wasm, cache)
+	img, err := p.compile(cache)
 	if err != nil {
 		return nil, errors.Join(err, cache.Close(context.Background()))
 	}
@@ -66,10 +82,36 @@ func compileCached(wasm []byte, dir string) (*module, error) {
 		}
 		return os.WriteFile(seal, nil, 0o600)
 	})
-	return m, nil
+	return img, nil
 }
 
-// eachCached visits wazero's finished files.
+// write stores the length of the data, the data and the module. Other processes see all of that or none.
+func (p program) write(path string) error {
+	f, err := os.CreateTemp(filepath.Dir(path), "*.tmp")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(f.Name())
+	_, err = f.Write(slices.Concat(binary.AppendUvarint(nil, uint64(len(p.data))), p.data, p.wasm))
+	if err = errors.Join(err, f.Close()); err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), path)
+}
+
+func readProgram(path string) (program, error) {
+	contents, err := os.ReadFile(path)
+	if err != nil {
+		return program{}, err
+	}
+	size, n := binary.Uvarint(contents)
+	if n <= 0 || size > uint64(len(contents)-n) {
+		return program{}, io.ErrUnexpectedEOF
+	}
+	return program{data: contents[n:][:size], wasm: contents[n:][size:]}, nil
+}
+
+// eachCached visits the files that are finished.
 func eachCached(dir string, visit func(path string) error) error {
 	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || strings.Contains(entry.Name(), ".") {

@@ -61,8 +61,8 @@ type Config struct {
 	Prologues map[uint32]string
 	// Additions are functions for the prologues to call, numbered on from the module's own.
 	Additions []Function
-	// CacheDir, if set, keeps compiled code between processes. It is made
-	// private to the user. A cache that is unusable or damaged only costs time.
+	// CacheDir, if set, keeps the metered module and its compiled code between processes.
+	// It is made private to the user. A cache that is unusable or damaged only costs time.
 	CacheDir string
 }
 
@@ -80,34 +80,46 @@ type module struct {
 
 // Compile prepares a module for the life of the process.
 func Compile(cfg Config) (*Image, error) {
-	out, err := rewrite.Rewrite(cfg.Wasm, rewrite.Options{
+	opts := rewrite.Options{
 		Granted: cfg.Granted, Entries: cfg.Entries, Prologues: cfg.Prologues, Additions: cfg.Additions,
 		StackPages: stackBytes / rewrite.PageSize, FreeStack: freeStack,
-	})
+	}
+	if img, err := compileCached(cfg.Wasm, opts, cfg.CacheDir); err == nil {
+		return img, nil
+	}
+	p, err := meter(cfg.Wasm, opts)
 	if err != nil {
 		return nil, fmt.Errorf("metering the guest: %w", err)
 	}
-	m, err := compileCached(out.Wasm, cfg.CacheDir)
+	img, err := p.compile(wazero.NewCompilationCache())
 	if err != nil {
-		if m, err = compile(out.Wasm, wazero.NewCompilationCache()); err != nil {
-			return nil, fmt.Errorf("compiling the guest: %w", err)
-		}
+		return nil, fmt.Errorf("compiling the guest: %w", err)
 	}
-	m.stackBottom, m.stackTop = out.StackBottom, out.StackTop
+	return img, nil
+}
+
+// A program is a metered module, and its initial memory up to where the stack begins.
+type program struct{ wasm, data []byte }
+
+func meter(wasm []byte, opts rewrite.Options) (program, error) {
+	out, err := rewrite.Rewrite(wasm, opts)
 	data := make([]byte, out.StackBottom)
 	for _, segment := range out.Data {
 		copy(data[segment.Offset:], segment.Bytes)
 	}
-	return newImage(m, data, int(out.StackTop)), nil
+	return program{out.Wasm, data}, err
 }
 
 // compile builds the guest and its host module in one runtime, so that their
 // type ids agree in every runtime that later instantiates them.
-func compile(wasm []byte, cache wazero.CompilationCache) (m *module, err error) {
+func (p program) compile(cache wazero.CompilationCache) (img *Image, err error) {
 	ctx := experimental.WithCompilationWorkers(context.Background(), runtime.GOMAXPROCS(0))
-	m = &module{runtime: runtimeConfig().WithCompilationCache(cache).WithDebugInfoEnabled(false)}
+	m := &module{
+		runtime:     runtimeConfig().WithCompilationCache(cache).WithDebugInfoEnabled(false),
+		stackBottom: uint32(len(p.data)), stackTop: uint32(len(p.data)) + stackBytes,
+	}
 	template := wazero.NewRuntimeWithConfig(ctx, m.runtime)
-	if m.guest, err = template.CompileModule(ctx, wasm); err != nil {
+	if m.guest, err = template.CompileModule(ctx, p.wasm); err != nil {
 		return nil, err
 	}
 	host := template.NewHostModuleBuilder(rewrite.HostModule)
@@ -126,8 +138,10 @@ func compile(wasm []byte, cache wazero.CompilationCache) (m *module, err error) 
 		}
 		host.NewFunctionBuilder().WithGoFunction(f, def.ParamTypes(), def.ResultTypes()).Export(name)
 	}
-	m.host, err = host.Compile(ctx)
-	return m, err
+	if m.host, err = host.Compile(ctx); err != nil {
+		return nil, err
+	}
+	return newImage(m, p.data, int(m.stackTop)), nil
 }
 
 // runtimeConfig picks wazero's compiler if that works here. Left to choose for
