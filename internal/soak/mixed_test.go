@@ -53,21 +53,24 @@ func unruly(ctx context.Context, req engine.AgentRequest) (engine.AgentResult, e
 
 // A job is a run and the outcomes that it may have.
 type job struct {
-	kind   string
-	req    engine.Request
-	value  string   // if it may complete
-	codes  []string // that it may fail with
-	cancel time.Duration
+	kind    string
+	req     engine.Request
+	value   string   // if it may complete
+	codes   []string // that it may fail with
+	cancel  time.Duration
+	cramped bool
 }
 
 type mixer struct {
-	eng    *engine.Engine
-	guards []gjson.Result
-	remote *remote
+	eng *engine.Engine
+	// cramped has so little memory that its waiting runs are suspended.
+	cramped *engine.Engine
+	guards  []gjson.Result
+	remote  *remote
 }
 
 func (m *mixer) draw(random *rand.Rand, n int64) job {
-	good := job{kind: "good", value: fmt.Sprintf(`[%d,"a%db","slow"]`, 2*n, n), req: request(fmt.Sprint("good ", n%5), `
+	good := job{kind: "good", cramped: true, value: fmt.Sprintf(`[%d,"a%db","slow"]`, 2*n, n), req: request(fmt.Sprint("good ", n%5), `
 		if (globalThis.left) throw new Error('an earlier run left this'); globalThis.left = true
 		const [a, b] = await pipeline(['a' + args, 'slow'], (x) => agent(x), (x, _, i) => (i ? x : agent(x + 'b')))
 		return [2 * args, a, b]`)}
@@ -117,7 +120,11 @@ func (m *mixer) play(ctx context.Context, j job) (value []byte, fault, broken er
 			close(ended)
 		}
 	}
-	run, err := m.eng.Start(ctx, j.req)
+	eng := m.eng
+	if j.cramped {
+		eng = m.cramped
+	}
+	run, err := eng.Start(ctx, j.req)
 	if err != nil {
 		return nil, err, nil
 	}
@@ -169,20 +176,27 @@ func (m *mixer) mix(t *testing.T, from, to int64) map[string]int {
 func TestMixedRuns(t *testing.T) {
 	cases, err := os.ReadFile("../../conformance/testdata/guards/cases.json")
 	require.NoError(t, err)
-	eng, err := engine.New(engine.Config{
-		Providers: map[string]engine.Provider{"soak": engine.ProviderFunc(unruly)},
-		Limits:    engine.Limits{Grace: stall / 3},
-		Tenants:   map[string]engine.Quota{"hostile": {Memory: workers * 128 << 20}},
-		Logger:    slog.New(slog.DiscardHandler),
-	})
-	require.NoError(t, err)
-	m := &mixer{eng: eng, guards: gjson.ParseBytes(cases).Array(), remote: serve(t, eng)}
+	open := func(quota engine.Quota) *engine.Engine {
+		eng, err := engine.New(engine.Config{
+			Providers: map[string]engine.Provider{"soak": engine.ProviderFunc(unruly)},
+			Limits:    engine.Limits{Grace: stall / 3},
+			Quota:     quota,
+			Tenants:   map[string]engine.Quota{"hostile": {Memory: workers * 128 << 20}},
+			Logger:    slog.New(slog.DiscardHandler),
+		})
+		require.NoError(t, err)
+		return eng
+	}
+	m := &mixer{eng: open(engine.Quota{}), cramped: open(engine.Quota{Memory: workers * 2 << 20}), guards: gjson.ParseBytes(cases).Array()}
+	m.remote = serve(t, m.eng)
 
 	const warmUp = 5000
 	m.mix(t, 0, warmUp)
 	before := settledUsage(t)
 	t.Log(m.mix(t, warmUp, warmUp+*total))
 	requireReturned(t, before)
-	require.Zero(t, eng.Stats().Tally)
-	require.Empty(t, eng.Stats().Tenants)
+	for _, eng := range []*engine.Engine{m.eng, m.cramped} {
+		require.Zero(t, eng.Stats().Tally)
+		require.Empty(t, eng.Stats().Tenants)
+	}
 }
