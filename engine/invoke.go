@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/corral-run/corral/internal/capacity"
+	"github.com/corral-run/corral/internal/jsontext"
 	"github.com/corral-run/corral/internal/schema"
 )
 
@@ -167,7 +168,7 @@ func (c *functionCall) invoke(r *Run, handOn func()) {
 		r.conclude(&c.call, failure(ReasonTooLarge, "its result is %d bytes, and the limit is %d", len(value), r.limits.AnswerBytes))
 	case len(value) == 0:
 		r.conclude(&c.call, valueAnswer([]byte("null")))
-	case !json.Valid(value):
+	case !jsontext.Valid(value, jsontext.StandardDepth):
 		r.conclude(&c.call, failure(ReasonInvalidOutput, "its result is not JSON"))
 	default:
 		r.conclude(&c.call, valueAnswer(bytes.Clone(value)))

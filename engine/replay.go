@@ -5,10 +5,11 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strconv"
+
+	"github.com/corral-run/corral/internal/jsontext"
 )
 
 // terms say when a recorded outcome may answer a call.
@@ -323,7 +324,7 @@ func (r *Run) readData(ref int64) (value []byte) {
 		value, err = r.log.Data(ref)
 		return err
 	})
-	if err == nil && !json.Valid(value) {
+	if err == nil && !jsontext.Valid(value, jsontext.StandardDepth) {
 		err = errors.New("an answer is not JSON")
 	}
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/corral-run/corral/bridge"
 	"github.com/corral-run/corral/internal/header"
+	"github.com/corral-run/corral/internal/jsontext"
 	"github.com/corral-run/corral/internal/wtf8"
 )
 
@@ -170,7 +171,7 @@ func (r *Run) accept(req *Request) (err error) {
 		return Errorf(ErrInvalidArgument, "args is %d bytes, and the limit is %d", len(req.Args), r.limits.ArgsBytes)
 	case len(req.Args) == 0:
 		return nil
-	case !json.Valid(req.Args):
+	case !jsontext.Valid(req.Args, jsontext.StandardDepth):
 		return Errorf(ErrInvalidArgument, "args is not JSON: %w", json.Unmarshal(req.Args, new(json.RawMessage)))
 	}
 	if err := r.charge(len(req.Args)); err != nil && !errors.Is(err, ErrCancelled) {

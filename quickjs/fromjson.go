@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/corral-run/corral/internal/jsontext"
 	"github.com/corral-run/corral/internal/wtf8"
 )
 
@@ -48,9 +49,6 @@ type transcoder struct {
 
 // ErrBadJSON reports JSON that cannot enter the guest.
 var ErrBadJSON = errors.New("unusable JSON")
-
-// maxInputDepth is also that of encoding/json.
-const maxInputDepth = 10_000
 
 // next skips to the next token, counting separators as space, and returns its first byte.
 func (t *transcoder) next() byte {
@@ -131,7 +129,7 @@ func (t *transcoder) quoted() string {
 }
 
 func (t *transcoder) container(kind, closer byte, depth int) {
-	if depth == maxInputDepth {
+	if depth == jsontext.StandardDepth {
 		t.fail("it is nested too deeply")
 		return
 	}

@@ -6,6 +6,9 @@ import (
 	"github.com/tidwall/gjson"
 )
 
+// StandardDepth is how deep encoding/json lets values nest.
+const StandardDepth = 10_000
+
 // Valid reports whether text is one JSON value, whose arrays and objects nest no
 // deeper than maxDepth. It is several times quicker than encoding/json.
 func Valid(text []byte, maxDepth int) bool {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/corral-run/corral/internal/jsontext"
 	"github.com/corral-run/corral/internal/wtf8"
 )
 
@@ -19,7 +20,7 @@ import (
 type Value string
 
 func parseValue(text []byte) (Value, error) {
-	if !json.Valid(text) {
+	if !jsontext.Valid(text, jsontext.StandardDepth) {
 		return "", json.Unmarshal(text, new(json.RawMessage))
 	}
 	return Value(bytes.TrimSpace(text)), nil
