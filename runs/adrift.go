@@ -11,7 +11,7 @@ import (
 
 // A run is adrift when the store has lost the lease under which it was taken. Its
 // attendant stays, without an attempt: it takes the run again if it can, and otherwise
-// follows it to its end. So waiters and OnEnd get the real result, wherever that is reached.
+// follows it to its end. So waiters get the real result, wherever that is reached.
 
 var errCutOff = engine.Errorf(engine.ErrInterrupted, "its host was cut off from the store")
 
@@ -94,6 +94,9 @@ func (a *attendant) endedElsewhere(rec Record) error {
 	end.RunID = rec.RunID
 	listeners.post(news{end, []engine.Event{end.Event}, true})
 	listeners.await(listenerPatience)
+	// The replica that ended the run has called its own OnEnd, and a host that bills from that must not do so twice.
+	tell(a.m.cfg.Logger, a.onEnd, stopped(rec.Summary, Interrupted, interrupted(errCutOff.Message)))
+	a.onEnd = nil
 	a.end(fin)
 	return nil
 }

@@ -167,6 +167,8 @@ type RowFilter struct {
 	Skip     engine.EventType
 	WithData bool
 	Limit    int // 0 is none
+	// MaxBytes, if set, makes the last row the one that brings the sum of Head, Content and Data to that or more.
+	MaxBytes int
 }
 
 // Retention says how long runs are kept. A zero field means the default.

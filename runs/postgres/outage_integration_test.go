@@ -156,7 +156,7 @@ func cutOff(t *testing.T, c *pgtest.Cluster) {
 
 	close(w.gate)
 	assert.Equal(t, `"a,hang,b"`, value(t, first, "r"))
-	assert.Equal(t, runs.Completed, (<-ends).State())
+	assert.Equal(t, runs.Interrupted, (<-ends).State(), "only the replica that ended it is told so")
 	assert.Equal(t, []string{"first starts a", "first starts hang", "first stops hang", "second starts hang", "second starts b"}, w.seen())
 }
 

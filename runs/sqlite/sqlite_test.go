@@ -60,6 +60,7 @@ func TestEveryQueryUsesAnIndex(t *testing.T) {
 	require.Greater(t, len(queries), 20)
 	// Reading all of a tenant's runs is as bad as reading all runs.
 	slow := regexp.MustCompile(`SCAN (runs|entries)\b|SEARCH (runs|entries)$|\(tenant=\?\)|TEMP B-TREE|AUTOMATIC`)
+	sortsFew := regexp.MustCompile(`(?s)(GROUP BY model|AS sums).*TEMP B-TREE`)
 	s := open(t, newPath(t))
 	for query := range queries {
 		rows, err := s.db.Query("EXPLAIN QUERY PLAN "+query, make([]any, 128)...)
@@ -67,7 +68,7 @@ func TestEveryQueryUsesAnIndex(t *testing.T) {
 		for rows.Next() {
 			var step string
 			require.NoError(t, rows.Scan(new(int), new(int), new(int), &step))
-			if !strings.Contains(step, "INDEX runs_interrupted") && !strings.Contains(step, "SEARCH tenants") && !strings.Contains(query, "GROUP BY model") {
+			if !strings.Contains(step, "INDEX runs_interrupted") && !strings.Contains(step, "SEARCH tenants") && !sortsFew.MatchString(query+step) {
 				assert.NotRegexp(t, slow, step, query)
 			}
 		}

@@ -213,6 +213,12 @@ func (s *Store) Rows(ctx context.Context, key runs.Key, filter runs.RowFilter) (
 	if len(filter.Types) > 0 {
 		q.and("type IN " + s.among(&q, filter.Types))
 	}
+	if filter.MaxBytes > 0 { // the database finds the last row from lengths alone, and so loads and sends no more
+		const size = `coalesce(length(head), 0) + coalesce(length(content), 0) + CASE WHEN $5 THEN coalesce(length(data), 0) ELSE 0 END`
+		sizes := `SELECT ref, ` + size + ` AS size FROM entries ` + q.clause() + ` ORDER BY ref LIMIT $6`
+		sums := `SELECT ref, sum(size) OVER (ORDER BY ref) - size AS earlier FROM (` + sizes + `) AS sizes`
+		q.and(`ref <= (SELECT max(ref) FROM (` + sums + `) AS sums WHERE earlier < ` + q.arg(filter.MaxBytes) + `)`)
+	}
 	query := `SELECT ref, type, seq, head, content, length(data) IS NOT NULL, CASE WHEN $5 THEN data END FROM entries ` + q.clause() + ` ORDER BY ref LIMIT $6`
 	return all(s.db.Reader(ctx), query, q.args, func(row *runs.Row) []any {
 		return []any{&row.Ref, (*string)(&row.Type), &row.Seq, &row.Head, &row.Content, &row.HasData, &row.Data}

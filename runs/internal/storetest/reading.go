@@ -110,6 +110,9 @@ func rowFilters(s suite) {
 		"bd":   {Seq: 1},
 		"ad":   {Types: []engine.EventType{"step", "start"}},
 		"abc":  {Skip: "step"},
+		"ab":   {MaxBytes: 2},
+		"bcd":  {Skip: "start", MaxBytes: 99},
+		"c":    {After: second, MaxBytes: 1, WithData: true},
 		"b":    {Skip: "start", Limit: 1},
 	} {
 		var got []byte
