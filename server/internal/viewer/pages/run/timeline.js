@@ -31,10 +31,15 @@ const filters = [
   { look: 'replayed', has: (call) => call.replayed },
 ]
 
+/** @type {(call: TimedCall) => string} After a recovery, a call of another kind can have the same number. */
+const keyOf = (call) => `${call.kind} ${call.seq}`
+
 /** @type {import('./tabs.js').MakeTab} */
 export function timelineTab(picture, signal) {
   let filter = filters[0]
   let selected = 0
+  /** The call that was last scrolled to. A very long run comes in parts, so a linked call may come late. */
+  let revealed = 0
   /** @type {Set<string>} */
   const collapsed = new Set()
 
@@ -72,6 +77,12 @@ export function timelineTab(picture, signal) {
     update()
   }
 
+  /** @param {number} seq */
+  function reveal(seq) {
+    const call = picture.calls.get(seq)
+    return call && list.reveal(keyOf(call), 'nearest')
+  }
+
   /** @param {Scale} scale */
   function rowsOn(scale) {
     const words = search.value.trim().toLowerCase()
@@ -84,7 +95,7 @@ export function timelineTab(picture, signal) {
       if (narrowed && calls.length === 0) continue
       const open = !collapsed.has(phase.title)
       if (headed) rows.push({ key: `phase ${phase.title}`, phase, scale, active: open })
-      if (open) for (const call of calls) rows.push({ key: `${call.kind} ${call.seq}`, phase, call, scale, active: call.seq === selected })
+      if (open) for (const call of calls) rows.push({ key: keyOf(call), phase, call, scale, active: call.seq === selected })
     }
     return rows
   }
@@ -99,6 +110,7 @@ export function timelineTab(picture, signal) {
     showChips(counted.filter(({ each, matches }) => matches || each === filters[0] || each === filter))
     fill(axis, [scale.end], () => axisMarks(scale, picture.recovered))
     list.update(rows)
+    if (selected !== revealed && reveal(selected)) revealed = selected
     fill(nothing, [rows.length > 0, calls.length > 0, hasEnded(run)], () => rows.length === 0 && (calls.length
       ? empty('No calls match', 'Try another filter.')
       : empty(hasEnded(run) ? 'This run made no calls' : 'No calls yet', 'Agents, functions, questions and timers are shown here.')))
@@ -108,13 +120,10 @@ export function timelineTab(picture, signal) {
     element: h('div', 'timeline', strip.element, h('div', 'toolbar', chips, search), h('div', 'card', titles, list.element, nothing)),
     update,
     navigate(route) {
-      const before = selected
+      if (route.tab === 'timeline') reveal(selected)?.focus({ preventScroll: true })
       selected = route.tab === 'calls' ? route.number : 0
+      revealed = 0
       update()
-      const call = picture.calls.get(selected || before)
-      if (!call || selected === before) return
-      const row = list.reveal(`${call.kind} ${call.seq}`, 'nearest')
-      if (route.tab === 'timeline') row?.focus({ preventScroll: true })
     },
   }
 }
