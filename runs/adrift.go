@@ -56,6 +56,9 @@ func (a *attendant) rejoin(cause error) {
 			rec = found
 		}
 	}
+	if err == nil && a.backlog != nil {
+		err = a.backlog.giveUpOn(a.lease, m.cfg.Store, rec)
+	}
 	switch {
 	case err != nil:
 	case rec.State.Ended():
@@ -94,9 +97,12 @@ func (a *attendant) endedElsewhere(rec Record) error {
 	end.RunID = rec.RunID
 	listeners.post(news{end, []engine.Event{end.Event}, true})
 	listeners.await(listenerPatience)
-	// The replica that ended the run has called its own OnEnd, and a host that bills from that must not do so twice.
-	tell(a.m.cfg.Logger, a.onEnd, stopped(rec.Summary, Interrupted, interrupted(errCutOff.Message)))
-	a.onEnd = nil
+	// The replica that ended the run has called its own OnEnd, and a host that bills from that must not
+	// do so twice. It may have been this one, though, if only the answer to its last write was lost.
+	if a.backlog == nil || !a.backlog.ended.Equal(rec.Ended) {
+		tell(a.m.cfg.Logger, a.onEnd, stopped(rec.Summary, Interrupted, interrupted(errCutOff.Message)))
+		a.onEnd = nil
+	}
 	a.end(fin)
 	return nil
 }

@@ -25,6 +25,8 @@ type attempt struct {
 	log     *writer
 	// offered says that the history had answers of earlier runs.
 	offered bool
+	// resumptions counts those in the log, its own included.
+	resumptions int
 }
 
 // An unloading is the cause with which an attempt is stopped, until a time.
@@ -74,7 +76,7 @@ func (a *attendant) begin(ctx context.Context, req Request, p plan) (t *attempt,
 		t.setLoaded(false)
 		return nil, err
 	}
-	a.adrift = false
+	a.adrift, a.backlog = false, nil
 	a.taken.Store(true) // with no log, nothing has said so yet
 	t.setLoaded(true)
 	return t, nil
@@ -156,6 +158,9 @@ func (t *attempt) reopen(ctx context.Context, s settings) (own []engine.Entry, e
 		}
 	}
 	t.taken.Store(true)
+	if err := t.backlog.restore(ctx, m.cfg.Store, &w.rec); err != nil {
+		return nil, errors.Join(err, m.letGo(ctx, w.rec))
+	}
 	claimed := w.rec
 	if w.rec.Fruitless++; w.rec.Fruitless > maxFruitless || w.rec.CutShort >= maxCutShort {
 		if t.how == reloading {
@@ -175,6 +180,12 @@ func (t *attempt) reopen(ctx context.Context, s settings) (own []engine.Entry, e
 			resumed.Status = statusRecovered
 		}
 		w.add(&resumed)
+		t.resumptions = 1
+		for i := range own {
+			if own[i].Type == entryResumed {
+				t.resumptions++
+			}
+		}
 		err = w.flush()
 	}
 	if err != nil && t.how == recovering {

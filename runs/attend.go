@@ -24,8 +24,9 @@ type attendant struct {
 	// lease is the one under which the run was taken. Only whoever starts or attends an attempt uses it.
 	lease context.Context
 	// taken is set once the store has given the run to this manager, and adrift while it has lost it again.
-	taken  atomic.Bool
-	adrift bool
+	taken   atomic.Bool
+	adrift  bool
+	backlog *backlog // of the attempt that lost it, if one was under way
 
 	unloadedBytes int64 // its part of the manager's, under that lock
 
@@ -162,9 +163,11 @@ func (a *attendant) attend(t *attempt) (resting bool) {
 	case !lost:
 		a.end(fin)
 	case t.rec.Resumable && !t.rec.Unlisted:
+		a.backlog = t.log.backlog(t.resumptions)
 		a.drift()
 		return true
 	default: // nobody can take it up
+		a.m.billLater(t.log.backlog(t.resumptions))
 		a.end(stopped(t.log.rec.Summary, Interrupted, interrupted(errCutOff.Message)))
 	}
 	return resting

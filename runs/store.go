@@ -42,6 +42,8 @@ type Store interface {
 	Rows(ctx context.Context, key Key, filter RowFilter) ([]Row, error)
 	// Data returns the Data of a row.
 	Data(ctx context.Context, ref int64) ([]byte, error)
+	// Charge adds to the ledger what no row will.
+	Charge(ctx context.Context, tenant string, spent []Spending) error
 	// Usage sums the ledger by model, over the hours that begin at or after from and before to.
 	Usage(ctx context.Context, tenant string, from, to time.Time) ([]engine.Usage, error)
 

@@ -31,6 +31,7 @@ type writer struct {
 	closed       bool
 	pending      []Row
 	pendingBytes int
+	doubtful     int // of the pending rows, those that were being written when the lease was lost
 	contentBytes int64
 	narration    int       // entries
 	fault        error     // why the store lacks something
@@ -80,13 +81,13 @@ func (w *writer) Append(entries []engine.Entry) error {
 	if w.closed {
 		return errors.New("the run has ended")
 	}
-	if w.haltIfLost() {
-		return errCutOff
-	}
 	awaited := false
 	for i := range entries {
 		w.add(&entries[i])
 		awaited = awaited || !canWait(&entries[i])
+	}
+	if w.haltIfLost() { // the entries are now its backlog
+		return errCutOff
 	}
 	if time.Now().Before(w.retryAt) {
 		return w.fault
@@ -196,6 +197,9 @@ func (w *writer) flush() error {
 	if !w.created {
 		write = store.Create
 	}
+	if w.lease.Err() == nil {
+		w.doubtful = len(w.pending)
+	}
 	err := write(w.lease, w.rec, w.pending)
 	if w.behind = err != nil; w.behind {
 		if w.fault == nil && w.lease.Err() == nil && !errors.Is(err, ErrExists) {
@@ -204,7 +208,8 @@ func (w *writer) flush() error {
 		w.fault, w.retryAt = err, time.Now().Add(retryPause)
 		return err
 	}
-	if w.created, w.pending, w.pendingBytes = true, nil, 0; !w.gaveUp {
+	w.created, w.pending, w.pendingBytes, w.doubtful = true, nil, 0, 0
+	if !w.gaveUp {
 		w.fault = nil
 	}
 	return w.fault

@@ -202,6 +202,61 @@ func longOutage(t *testing.T, c *pgtest.Cluster) {
 	assert.Equal(t, []string{"it starts hang", "it starts b"}, w.seen()[5:])
 }
 
+// backlogs has an answer come while the store is cut off. Its write is lost, or else only the answer to that.
+func backlogs(t *testing.T, c *pgtest.Cluster) {
+	for name, want := range map[string]struct {
+		committed, another, noContent bool
+		hangs                         int
+	}{
+		"lost":                           {hangs: 1},
+		"committed":                      {committed: true, hangs: 1},
+		"lost, and taken elsewhere":      {another: true, hangs: 2},
+		"committed, and taken elsewhere": {committed: true, another: true, hangs: 2},
+		"lost, with no journal":          {noContent: true, hangs: 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			url, w := c.Database(t), newWorld()
+			p := newProxy(t, c, url)
+			store := open(t, p.url, shortLease)
+			m, req := w.replica(t, "it", runs.Config{Store: store}), storetest.Request("r", `await agent('a'); return agent('hang')`)
+			req.NoContent = want.noContent
+			start(t, m, req)
+			soon(t, func() bool { // after which it writes nothing until the answer comes
+				rec, err := m.Find(t.Context(), "", "r")
+				return err == nil && rec.AgentsStarted == 2
+			})
+			other := w.replica(t, "it", runs.Config{Store: open(t, url, 2*shortLease)})
+			lease := store.Lease()
+			p.meddle.Store(new(func(fromServer bool, _ []byte) bool {
+				if lease.Err() != nil || fromServer != want.committed {
+					return false
+				}
+				p.freeze()
+				return true
+			}))
+			close(w.gate)
+			<-lease.Done()
+			if want.another {
+				serve(t, other)
+				w.await(t, 3)
+			}
+			p.thaw()
+
+			if !want.noContent {
+				assert.Equal(t, `"hang"`, value(t, m, "r"))
+			}
+			assert.Len(t, w.seen(), 1+want.hangs)
+			var ledger []engine.Usage
+			soon(t, func() bool {
+				ledger, _ = other.Usage(t.Context(), "", time.Time{}, time.Now().Add(time.Hour))
+				return len(ledger) > 0 && ledger[0].Total() > int64(want.hangs)
+			})
+			assert.EqualValues(t, 1+want.hangs, ledger[0].Total())
+		})
+	}
+}
+
 func staleWrite(t *testing.T, c *pgtest.Cluster) {
 	url := c.Database(t)
 	p := newProxy(t, c, url)

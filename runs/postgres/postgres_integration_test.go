@@ -27,6 +27,7 @@ func TestPostgreSQL(t *testing.T) {
 		"the contract, when commits or their answers are lost": lossyContract,
 		"a replica that is cut off stops first, and follows":   cutOff,
 		"runs go on after an outage longer than the lease":     longOutage,
+		"what came during an outage is paid and billed once":   backlogs,
 		"a stale write does not land":                          staleWrite,
 		"a frozen replica loses its locks":                     frozenWithLocks,
 		"a restart of the database loses nothing":              restarts,

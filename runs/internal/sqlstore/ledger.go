@@ -38,6 +38,16 @@ func (l ledger) rows() (rows [][]any) {
 	return rows
 }
 
+// Charge implements [runs.Store].
+func (s *Store) Charge(_ context.Context, tenant string, spent []runs.Spending) error {
+	return s.together(&write{blind: true, change: func(t *transaction) (refusal, err error) {
+		for i := range spent {
+			t.ledger.add(tenant, &spent[i])
+		}
+		return nil, nil
+	}})
+}
+
 // Usage implements [runs.Store].
 func (s *Store) Usage(ctx context.Context, tenant string, from, to time.Time) ([]engine.Usage, error) {
 	const query = `SELECT model, CAST(sum(input) AS BIGINT), CAST(sum(output) AS BIGINT), CAST(sum(cached) AS BIGINT), CAST(sum(cost) AS BIGINT)

@@ -200,7 +200,7 @@ func ledger(s suite) {
 	run := s.create(Record("t", "r", runs.Running), spent("b", 1, 0), spent("b", 2, 59*time.Minute), spent("a", 4, time.Hour))
 	require.NoError(s, s.store.Append(s.Context(), run, []runs.Row{spent("b", 8, time.Minute), spent("", 16, 9*day)}))
 	other.create(Record("t", "nested", runs.Completed), spent("b", 32, 0))
-	other.create(Record("u", "r", runs.Completed), spent("b", 64, 0))
+	require.NoError(s, other.store.Charge(s.Context(), "u", []runs.Spending{*spent("b", 64, 0).Spent}))
 	require.Error(s, other.store.Append(s.Context(), run, []runs.Row{spent("b", 128, 0)}))
 	require.Error(s, other.store.Create(s.Context(), run, []runs.Row{spent("b", 256, 0)}))
 	s.leave(run, runs.Errored)
