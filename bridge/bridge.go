@@ -117,14 +117,14 @@ func (w *World) install(vm *quickjs.VM) error {
 	if err != nil {
 		return err
 	}
-	// Each source is a function that takes the host function.
+	// Each source is a function that takes the host function and the quick promises.
 	run := func(source, filename string) (quickjs.Value, error) {
 		install, err := vm.Eval(source, filename)
 		if err != nil {
 			return install, err
 		}
 		defer vm.Free(install)
-		return vm.Call(install, vm.Share(host))
+		return vm.Call(install, vm.Share(host), vm.Promises())
 	}
 	if _, err := run(builtins.Stubs, "<built-ins>"); err != nil {
 		return err

@@ -9,9 +9,17 @@
  *   Gives false for a value that it cannot read without running code.
  * @typedef {{resolve: (value: unknown) => void, reject: (error: unknown) => void}} Resolvers
  * @typedef {(previous: any, item: unknown, index: number) => unknown} Stage
+ * @typedef {(a: number, b: number, outcome: any, rejected: boolean) => void} Watcher
  */
 
-(/** @param {Host} host */ function install(host) {
+/**
+ * @typedef {object} Promises What quickjs/promises.go describes.
+ * @property {() => Promise<unknown>} pending
+ * @property {(promise: Promise<unknown>, value: unknown, rejects: boolean) => void} settle
+ * @property {(value: unknown, handler: Watcher, a: number, b: number) => void} watch
+ */
+
+(function install(/** @type {Host} */ host, /** @type {Promises} */ promises) {
   'use strict'
 
   // In the order of hostcall.go.
@@ -27,6 +35,7 @@
   const { apply, getOwnPropertyDescriptor, ownKeys, deleteProperty } = Reflect
   const { isArray } = Array
   const { stringify } = JSON
+  const { pending, settle, watch } = promises
   const objectPrototype = Object.prototype
   const arrayPrototype = Array.prototype
 
@@ -115,15 +124,13 @@
   }
 
   /**
-   * Calls the host with a value that leaves as JSON.
+   * Calls the host again, after it has said that it cannot read a value without running code.
    * @param {number} op
    * @param {unknown} value
    * @param {unknown} [a]
    * @param {unknown} [b]
    */
-  function send(op, value, a, b) {
-    const reply = host(op, value, a, b)
-    if (reply !== false) return accepted(reply)
+  function sendCopy(op, value, a, b) {
     const path = bareArray()
     let copy
     try {
@@ -133,7 +140,7 @@
       for (let i = 0; i < path.length; i++) where += '.' + path[i]
       throw fault(op === RETURN ? 'RESULT_UNSERIALIZABLE' : 'INVALID_ARGUMENT', `reading ${where} threw ${show(thrown)}`)
     }
-    return accepted(host(~op, copy, a, b)) // inverted: there will be no other copy
+    return host(~op, copy, a, b) // the negated op tells the host not to ask for another copy
   }
 
   /**
@@ -172,14 +179,9 @@
     return copy
   }
 
-  /** @type {(Resolvers | undefined)[]} the calls that the host has yet to answer, by id; ids start at 1 */
+  /** @type {any[]} by id, from 1: the promise of each call that the host has yet to answer, or a timer's function */
   const waiting = bareArray()
   waiting[0] = undefined
-
-  /** @type {Resolvers} those of the latest promise, since one shared executor is cheaper than a closure for each */
-  let latest
-  /** @type {(resolve: Resolvers['resolve'], reject: Resolvers['reject']) => void} */
-  const capture = (resolve, reject) => { latest = { resolve, reject } }
 
   /**
    * @param {number} op
@@ -188,22 +190,28 @@
    * @param {number} unit
    */
   function request(op, value, name, unit) {
-    const promise = new Promise(capture)
-    const resolvers = latest
+    const promise = pending()
     try {
-      waiting[send(op, value, name, unit)] = resolvers
+      let reply = host(op, value, name, unit)
+      if (typeof reply !== 'number') reply = accepted(reply || sendCopy(op, value, name, unit))
+      waiting[reply] = promise
     } catch (thrown) {
-      resolvers.reject(thrown)
+      settle(promise, thrown, true)
     }
     return promise
   }
 
-  /** @param {number} id */
-  function answering(id) {
-    const resolvers = /** @type {Resolvers} */ (waiting[id])
+  /**
+   * @param {number} id
+   * @param {unknown} value
+   * @param {boolean} rejects
+   */
+  function answer(id, value, rejects) {
+    const waiter = waiting[id]
     waiting[id] = undefined
     disinheritThen()
-    return resolvers
+    if (typeof waiter === 'function') waiter()
+    else settle(waiter, value, rejects)
   }
 
   // ---- The hooks. A unit is the script, or one workflow() that it called; each has its own phase.
@@ -252,52 +260,54 @@
   let nullEndsItem = false
 
   /**
-   * Lets each item flow through the stages by itself.
-   * @param {unknown[]} results holds the items at first
+   * Lets each item flow through the stages by itself. With no stages, each item is a function to call.
+   * @param {any[]} results holds the items at first
    * @param {Stage[]} stages
    * @param {Resolvers} outcome
    */
   function flow(results, stages, { resolve, reject }) {
-    const count = results.length
+    const count = results.length, stageCount = stages.length
     let left = count + 1
-    const arrive = () => {
-      if (--left > 0) return
+
+    function finish() {
       disinheritThen()
       resolve(setPrototypeOf(results, arrayPrototype))
     }
-    /** @param {number} index */
-    const advance = async (index) => {
-      const item = results[index]
-      let value = item
-      let stage
+
+    /** @type {(index: number, at: number, previous: unknown) => void} */
+    const enterStage = (index, at, previous) => {
+      const item = results[index], stage = stageCount ? stages[at] : item
       try {
-        for (let i = 0; i < stages.length; i++) {
-          stage = stages[i]
-          value = await stage(value, item, index)
-          if (value === null && nullEndsItem) break
-        }
+        watch(stageCount ? stage(previous, item, index) : stage(), leaveStage, index, at)
       } catch (thrown) {
-        if (faults.get(thrown)) return reject(thrown)
-        if (stages === callThunk) host(LOST, thrown, PARALLEL_ITEM, originOf(item))
-        else host(LOST, thrown, PIPELINE_ITEM, originOf(stage))
+        leaveStage(index, at, thrown, true)
+      }
+    }
+
+    /** @type {Watcher} */
+    const leaveStage = (index, at, value, threw) => {
+      if (threw) {
+        if (faults.get(value)) return reject(value)
+        if (stageCount) host(LOST, value, PIPELINE_ITEM, originOf(stages[at]))
+        else host(LOST, value, PARALLEL_ITEM, originOf(results[index]))
         value = null
+      } else if (at + 1 < stageCount && !(value === null && nullEndsItem)) {
+        return enterStage(index, at + 1, value)
       }
       results[index] = value
-      arrive()
+      if (--left === 0) finish()
     }
+
     for (let index = 0; index < count; index++) {
       if (results[index] !== HOLE) {
-        advance(index)
+        enterStage(index, 0, results[index])
       } else {
         results[index] = undefined
         left--
       }
     }
-    arrive()
+    if (--left === 0) finish()
   }
-
-  /** @type {Stage[]} */
-  const callThunk = [(thunk) => thunk()]
 
   /** @param {unknown} thunks */
   const parallel = (thunks) => new Promise((resolve, reject) => {
@@ -307,7 +317,7 @@
         throw invalid(`parallel() item ${i} is not a function; write () => agent(...), not agent(...)`)
       }
     }
-    flow(items, callThunk, { resolve, reject })
+    flow(items, [], { resolve, reject })
   })
 
   /**
@@ -356,11 +366,10 @@
     const id = accepted(host(SET_TIMER, +delay, 0, 0))
     timers[id] = true
     // In an async function, what the callback throws is a rejection, and is listed as one.
-    const fire = async () => {
+    waiting[id] = async () => {
       timers[id] = false
       apply(callback, undefined, values)
     }
-    waiting[id] = { resolve: fire, reject: fire }
     return id
   }
 
@@ -420,7 +429,7 @@
       global.args = args
       try {
         const value = await body()
-        if (host(RETURN, value, 0, 0) === false) send(RETURN, value) // the common case keeps the stack shallow
+        if (host(RETURN, value, 0, 0) === false) accepted(sendCopy(RETURN, value))
       } catch (thrown) {
         const known = faults.get(thrown)
         if (known) host(THROW, known.message, known.stack, known.code)
@@ -428,17 +437,13 @@
       }
     },
 
-    /**
-     * @param {number} id
-     * @param {unknown} value
-     */
-    resolve(id, value) { answering(id).resolve(value) },
+    resolve: answer,
 
     /**
      * @param {number} id
      * @param {Refusal} refusal an ordinary error, if it has no code
      */
-    reject(id, refusal) { answering(id).reject(refusal[0] ? fault(refusal[0], refusal[1]) : new Error(refusal[1])) },
+    reject(id, refusal) { answer(id, refusal[0] ? fault(refusal[0], refusal[1]) : new Error(refusal[1]), true) },
 
     /**
      * Answers a workflow() call by running the workflow.
@@ -450,7 +455,10 @@
     nest(id, scoped, unit, args) {
       const { agent, phase } = hooksOf(unit)
       const workflow = async () => { throw invalid('workflow() goes only one level deep; call it from the outermost script') }
-      answering(id).resolve(scoped(agent, phase, workflow, args)())
+      disinheritThen()
+      const running = scoped(agent, phase, workflow, args)()
+      // A promise that is resolved with another begins to follow it one job later.
+      watch(undefined, () => watch(running, (_a, _b, outcome, rejected) => answer(id, outcome, rejected), 0, 0), 0, 0)
     },
   }
 })

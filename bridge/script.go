@@ -129,7 +129,7 @@ func (s *Script) ResolveText(id int, text string) error {
 	if err != nil {
 		return err
 	}
-	return s.step(s.world.resolve, quickjs.Int(int64(id)), value)
+	return s.step(s.world.resolve, quickjs.Int(int64(id)), value, quickjs.False)
 }
 
 // ResolveJSON answers a call with the value of valid JSON.
@@ -138,7 +138,7 @@ func (s *Script) ResolveJSON(id int, json []byte) error {
 	if err != nil {
 		return err
 	}
-	return s.step(s.world.resolve, quickjs.Int(int64(id)), value)
+	return s.step(s.world.resolve, quickjs.Int(int64(id)), value, quickjs.False)
 }
 
 // Reject answers a call with a contract error.

@@ -125,6 +125,10 @@ const (
 	evalLastToken = 84
 )
 
+// callArguments is where the host puts the arguments of a call. It is in the
+// guest's own C stack, which the sandbox has replaced.
+const callArguments = 0x20410
+
 const (
 	classObject = 1
 	classArray  = 2

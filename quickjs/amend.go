@@ -36,7 +36,7 @@ var sharedNumbers = map[string]int64{
 	"tagBigInt": tagBigInt, "tagShortBigInt": tagShortBigInt, "doubleOffset": doubleOffset,
 	"undefined": int64(Undefined), "null": int64(Null), "exception": tagException << 32,
 
-	"contextRuntime": contextRuntime, "promiseHandled": promiseHandled,
+	"contextRuntime": contextRuntime, "promiseHandled": promiseHandled, "promiseResult": promiseResult,
 	"objectClass": objectClass, "objectShape": objectShape, "objectValues": objectValues, "objectOpaque": objectOpaque,
 	"objectFlags": objectFlags, "classArray": classArray, "flagFastArray": flagFastArray, "arrayValues": arrayValues, "arrayCount": arrayCount,
 	"shapeCount": shapeCount, "shapePrototype": shapePrototype, "shapeProperties": shapeProperties, "propertySize": propertySize,

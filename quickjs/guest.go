@@ -97,7 +97,10 @@ func Boot(cacheDir string) (*VM, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := vm.removeAmbient(); err != nil {
+	if vm.promises, err = vm.Eval(takePromises, "<boot>"); err == nil {
+		err = vm.removeAmbient()
+	}
+	if err != nil {
 		vm.Close()
 		return nil, fmt.Errorf("booting the guest: %w", err)
 	}

@@ -1,7 +1,6 @@
 package quickjs
 
 import (
-	"encoding/binary"
 	"fmt"
 
 	"github.com/corral-run/corral/sandbox"
@@ -18,6 +17,7 @@ type VM struct {
 	context  uint32
 	err      error
 
+	promises   Value  // see [VM.Promises]
 	untrimmed  uint32 // how much more than usual may be free at the end of the heap
 	rejections rejections
 	rewriting  bool // the host is compiling a regular expression that it rewrote
@@ -111,17 +111,14 @@ func (vm *VM) eval(source, filename string) (result uint64, stoppedAt int) {
 	return result, int(heap.u32(vm.instance.StackTop()-evalLastToken)) - int(at)
 }
 
-// Call calls a function, and frees the arguments. It runs no pending jobs.
+// Call calls a function with a few arguments, and frees those. It runs no pending jobs.
 func (vm *VM) Call(function Value, args ...Value) (Value, error) {
-	argv, view := vm.allocate(len(args) * valueSize)
-	if vm.err != nil {
-		return Undefined, vm.err
-	}
+	vm.Wake()
+	heap := vm.heap()
 	for i, arg := range args {
-		binary.LittleEndian.PutUint64(view[i*valueSize:], uint64(arg))
+		heap.setU64(callArguments+uint32(i)*valueSize, uint64(arg))
 	}
-	result, err := vm.outcome(vm.call(fnCall, uint64(vm.context), uint64(function), uint64(Undefined), uint64(len(args)), argv))
-	vm.call(fnFree, argv)
+	result, err := vm.outcome(vm.call(fnCall, uint64(vm.context), uint64(function), uint64(Undefined), uint64(len(args)), callArguments))
 	for _, arg := range args {
 		vm.Free(arg)
 	}

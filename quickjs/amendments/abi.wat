@@ -14,6 +14,7 @@
 (define $JS_DefinePropertyValueStr 298)
 (define $js_free_string0 350)
 (define $JS_ToStringInternal 359)
+(define $JS_NewObjectClass 363)
 (define $JS_NewObjectProto 364)
 (define $JS_NewArray 367)
 (define $JS_IsFunction 392)
@@ -32,6 +33,8 @@
 (define $string_buffer_concat 642)
 (define $js_bigint_float64_cmp 646)
 (define $JS_SpeciesConstructor 649)
+(define $perform_promise_then 650)
+(define $promise_reaction_job 651)
 (define $map_hash_key 665)
 (define $js_regexp_get_flag 674)
 (define $js_regexp_exec 675)
@@ -42,19 +45,25 @@
 (define $string_indexof_char 685)
 (define $js_regexp_Symbol_split 687)
 (define $JS_CopySubArray 690)
+(define $js_promise_resolve 732)
 (define $js_parse_statement_or_decl 785)
 (define $emit_source_loc 797)
+(define $js_std_getenv 1128)
+(define $js_std_setenv 1129)
+(define $js_std_unsetenv 1130)
 
 (define $textInvalidStringLength 10932)
 (define $pointerToExec 97)
 (define $atomExec 136)
 
-;; 256 addresses, in the middle of the guest's own C stack, which the sandbox has replaced.
-(define $characterTable 0x20000)
+;; Room in the middle of the guest's own C stack, which the sandbox has replaced.
+(define $characterTable 0x20000) ;; 256 addresses
+(define $handlerPair 0x20400)    ;; two values, which callArguments of abi.go follows
 
 ;; Offsets into structures.
 (define $contextPrototypes 40) ;; a value for each class
 (define $contextRegExp 72)     ;; the constructor
+(define $contextPromise 80)    ;; the constructor
 (define $functionPointer 36)   ;; of a function written in C
 (define $regExpCode 36)        ;; a string
 (define $propertyAtom 4)
@@ -63,9 +72,13 @@
 (define $builderContext 0)     ;; a builder is a StringBuffer
 (define $builderString 4)
 (define $builderSize 24)
+(define $promiseOnFulfilled 4) ;; a list head
+(define $promiseOnRejected 12) ;; a list head
+(define $promiseSize 32)
 
 (define $classCFunction 12)
 (define $classRegExp 18)
+(define $classPromise 50)
 (define $maxStringLength 0x3fffffff)
 
 ;; Properties. The kind is in the top two bits of the flags.
