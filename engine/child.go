@@ -17,8 +17,7 @@ import (
 // supervise runs one child within its time limit. A child that outlasts that, or
 // the run, by the grace period loses its slot, whatever it is still doing.
 func (r *Run) supervise(c *agentCall) {
-	vacate := func() { r.slots.vacate(c) }
-	defer vacate()
+	defer r.slots.vacate(c)
 	if c.slot.Wait(r.ctx) != nil {
 		return
 	}
@@ -30,12 +29,13 @@ func (r *Run) supervise(c *agentCall) {
 	if r.beforeAgent != nil && !r.mayStartAgent() {
 		return
 	}
-	ctx := r.contextFor(&c.call, r.limits.AgentTimeout)
+	ctx := r.contextFor(&c.call, r.limits.AgentTimeout, func() {
+		r.overrun(&c.call, r.timedOut(), func() { r.slots.vacate(c) })
+	})
 	if ctx == nil {
 		return
 	}
 	defer ctx.Close()
-	defer r.overrun(ctx, &c.call, r.timedOut, vacate)()
 	// This is reached first only if the provider called runtime.Goexit.
 	defer r.conclude(&c.call, answer{fault: errChildExited})
 	r.runChild(ctx, c)
@@ -51,31 +51,29 @@ func (r *Run) mayStartAgent() bool {
 
 // contextFor starts the clock of an agent or a function that is about to run. It
 // returns nil if the run ended while the observer was being told of that.
-func (r *Run) contextFor(c *call, timeout time.Duration) *worktime.Context {
+func (r *Run) contextFor(c *call, timeout time.Duration, expired func()) *worktime.Context {
 	parent := r.ctx
 	if r.watcher != nil {
 		if parent = r.observeStart(c); parent.Err() != nil {
 			return nil
 		}
 	}
-	return worktime.New(parent, timeout, context.DeadlineExceeded)
+	return worktime.NewWatched(parent, timeout, context.DeadlineExceeded, expired)
 }
 
-// overrun concludes a call whose time is up, and vacates its place if it has not
-// gone after the grace period. The caller defers what it returns.
-func (r *Run) overrun(ctx context.Context, c *call, late func() answer, vacate func()) (gone func()) {
-	left := make(chan struct{})
-	forget := context.AfterFunc(ctx, func() {
-		if r.ctx.Err() == nil {
-			r.conclude(c, late())
-		}
-		if !within(r.limits.Grace, left) {
-			vacate()
-		}
-	})
-	return func() {
-		forget()
-		close(left)
+// overrun concludes a call whose time is up. After the grace period it vacates the
+// call's place, which does nothing if the call has gone by then.
+func (r *Run) overrun(c *call, late answer, vacate func()) {
+	if r.ctx.Err() == nil {
+		r.conclude(c, late)
+	}
+	r.afterGrace(vacate)
+}
+
+// afterGrace waits out the grace period and calls f, unless all of the run's children go first.
+func (r *Run) afterGrace(f func()) {
+	if !within(r.limits.Grace, r.quiet) {
+		f()
 	}
 }
 

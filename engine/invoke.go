@@ -140,17 +140,16 @@ func (c *functionCall) invoke(r *Run, handOn func()) {
 		return
 	}
 	timeout := cmp.Or(c.function.Timeout, 10*time.Minute)
-	ctx := r.contextFor(&c.call, timeout)
+	late := failure(ReasonTimeout, "it was still running after %v", timeout)
+	if !c.function.repeatable() {
+		late.Message += ", and may or may not have happened"
+	}
+	ctx := r.contextFor(&c.call, timeout, func() { r.overrun(&c.call, late, vacate) })
 	if ctx == nil {
 		c.recordNotRun(r)
 		return
 	}
 	defer ctx.Close()
-	late := failure(ReasonTimeout, "it was still running after %v", timeout)
-	if !c.function.repeatable() {
-		late.Message += ", and may or may not have happened"
-	}
-	defer r.overrun(ctx, &c.call, func() answer { return late }, vacate)()
 	// This is reached first only if the function called runtime.Goexit.
 	defer r.conclude(&c.call, failure(ReasonError, "it stopped without a result"))
 

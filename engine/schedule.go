@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,10 +18,10 @@ type scheduler struct {
 	working atomic.Int32
 
 	mu       sync.Mutex
-	queue    []*agentCall // these wait for a run slot
-	inLine   []*agentCall // these hold a run slot, and are queued for an engine-wide slot
-	running  int          // the run slots in use
-	starting bool         // a child has yet to reach its provider
+	queue    []*agentCall            // these wait for a run slot
+	inLine   []*agentCall            // these hold a run slot, and are queued for an engine-wide slot
+	started  map[*agentCall]struct{} // these hold a run slot, and have a goroutine
+	starting bool                    // a child has yet to reach its provider
 }
 
 func (s *scheduler) hold(c *agentCall) { s.held = append(s.held, c) }
@@ -32,6 +33,9 @@ func (s *scheduler) release() {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.started == nil {
+		s.started = map[*agentCall]struct{}{}
+	}
 	s.queue = append(s.queue, s.held...)
 	s.held = slices.Delete(s.held, 0, len(s.held))
 	s.startNext()
@@ -45,15 +49,14 @@ func (s *scheduler) startNext() {
 	if r.ctx.Err() != nil {
 		return
 	}
-	for len(s.queue) > 0 && s.running < r.limits.MaxConcurrent {
+	for len(s.queue) > 0 && len(s.inLine)+len(s.started) < r.limits.MaxConcurrent {
 		c := shift(&s.queue)
 		c.slot = r.account.Slot()
 		s.inLine = append(s.inLine, c)
-		s.running++
 	}
 	if !s.starting && len(s.inLine) > 0 {
 		c := shift(&s.inLine)
-		s.starting = true
+		s.starting, s.started[c] = true, struct{}{}
 		r.spawn(func() { r.supervise(c) })
 	}
 }
@@ -74,11 +77,12 @@ func (s *scheduler) vacate(c *agentCall) {
 	c.slot.Release(1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.running--
+	delete(s.started, c)
 	s.startNext()
 }
 
-// close drops the calls that have not started. The run has ended.
+// close drops the calls that have not started, as the run has ended. The others
+// keep their slots for at most the grace period.
 func (s *scheduler) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -86,6 +90,15 @@ func (s *scheduler) close() {
 		c.slot.Release(0)
 	}
 	s.held, s.queue, s.inLine = nil, nil, nil
+	if len(s.started) == 0 {
+		return
+	}
+	left := slices.Collect(maps.Keys(s.started))
+	go s.run.afterGrace(func() {
+		for _, c := range left {
+			s.vacate(c)
+		}
+	})
 }
 
 // shift takes the first of a queue, and lets go of it.

@@ -24,9 +24,18 @@ type Context struct {
 // New returns a context that ends with cause once its clock has run for limit.
 // The caller must close it.
 func New(parent context.Context, limit time.Duration, cause error) *Context {
+	return NewWatched(parent, limit, cause, func() {})
+}
+
+// NewWatched is [New], and then calls expired on a goroutine of its own if the time runs out.
+// That costs much less than [context.AfterFunc].
+func NewWatched(parent context.Context, limit time.Duration, cause error, expired func()) *Context {
 	w := &Context{cause: cause, deadline: time.Now().Add(limit)}
 	w.Context, w.cancel = context.WithCancelCause(parent)
-	w.timer = time.AfterFunc(limit, func() { w.cancel(cause) })
+	w.timer = time.AfterFunc(limit, func() {
+		w.cancel(cause)
+		expired()
+	})
 	return w
 }
 
