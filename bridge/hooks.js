@@ -381,6 +381,18 @@
     host(CLEAR_TIMER, id, 0, 0)
   }
 
+  /** @type {Watcher} Tells the host how the script has ended. */
+  const conclude = (_a, _b, outcome, threw) => {
+    try {
+      if (threw) throw outcome
+      if (host(RETURN, outcome, 0, 0) === false) accepted(sendCopy(RETURN, outcome))
+    } catch (thrown) {
+      const known = faults.get(thrown)
+      if (known) host(THROW, known.message, known.stack, known.code)
+      else host(THROW, show(thrown), stackOf(thrown), undefined)
+    }
+  }
+
   // ---- What the host calls.
 
   return {
@@ -425,16 +437,9 @@
      * @param {() => Promise<unknown>} body
      * @param {unknown} args
      */
-    async start(body, args) {
+    start(body, args) {
       global.args = args
-      try {
-        const value = await body()
-        if (host(RETURN, value, 0, 0) === false) accepted(sendCopy(RETURN, value))
-      } catch (thrown) {
-        const known = faults.get(thrown)
-        if (known) host(THROW, known.message, known.stack, known.code)
-        else host(THROW, show(thrown), stackOf(thrown), undefined)
-      }
+      watch(body(), conclude, 0, 0)
     },
 
     resolve: answer,

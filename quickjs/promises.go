@@ -1,7 +1,7 @@
 package quickjs
 
 // takePromises finds the functions that amendments/promises.wat has taken over.
-const takePromises = `({ pending: std.getenv, settle: std.setenv, watch: std.unsetenv })`
+const takePromises = `({ pending: std.strerror, settle: std.sprintf, watch: bjson.read })`
 
 // Promises returns an object with three functions that are much quicker than the
 // language's own means, and check nothing. They must be kept from untrusted code,

@@ -171,7 +171,8 @@ func (vm *VM) String(v Value, limit int) (string, error) {
 		return "", fmt.Errorf("%w: a string was expected", errBadPointer)
 	}
 	heap := vm.heap()
-	text := heap.appendString(nil, v.address(), limit+1)
+	var short [256]byte
+	text := heap.appendString(short[:0], v.address(), limit+1)
 	if len(text) > limit {
 		return string(text[:limit]), ErrTooLarge
 	}

@@ -48,9 +48,9 @@
 (define $js_promise_resolve 732)
 (define $js_parse_statement_or_decl 785)
 (define $emit_source_loc 797)
-(define $js_std_getenv 1128)
-(define $js_std_setenv 1129)
-(define $js_std_unsetenv 1130)
+(define $js_std_strerror 1134)
+(define $js_std_sprintf 1138)
+(define $js_bjson_read 1160)
 
 (define $textInvalidStringLength 10932)
 (define $pointerToExec 97)

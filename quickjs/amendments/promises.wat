@@ -2,10 +2,10 @@
 ;; promise comes with two functions that settle it, and each await makes two more.
 ;; Making and freeing those was a large part of the guest's work for a call.
 ;;
-;; The three take over functions of the module std, which no script can reach.
+;; The three take over functions of the ambient modules, which no script can reach.
 
 ;; pending()
-(prologue $js_std_getenv (param $ctx i32)
+(prologue $js_std_strerror (param $ctx i32)
   (return (call $newPromise $ctx)))
 
 (func $newPromise (param $ctx i32) (result i64) (local $promise i64) (local $state i32)
@@ -24,12 +24,12 @@
   (i32.store offset=4 $head $head))
 
 ;; settle(promise, value, rejects)
-(prologue $js_std_setenv (param $ctx i32) (param $this i64) (param $argc i32) (param $argv i32)
+(prologue $js_std_sprintf (param $ctx i32) (param $this i64) (param $argc i32) (param $argv i32)
   (call $fulfill_or_reject_promise $ctx (i64.load $argv) (i64.load offset=8 $argv) (i32.load offset=16 $argv))
   (return (i64.const $undefined)))
 
 ;; watch(value, handler, a, b)
-(prologue $js_std_unsetenv (param $ctx i32) (param $this i64) (param $argc i32) (param $argv i32)
+(prologue $js_bjson_read (param $ctx i32) (param $this i64) (param $argc i32) (param $argv i32)
   (return (call $watch $ctx $argv)))
 
 ;; watch does as await does. The two integers go where a reaction has the functions that settle its own promise.
