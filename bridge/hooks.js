@@ -274,25 +274,25 @@
       resolve(setPrototypeOf(results, arrayPrototype))
     }
 
-    /** @type {(index: number, at: number, previous: unknown) => void} */
-    const enterStage = (index, at, previous) => {
-      const item = results[index], stage = stageCount ? stages[at] : item
-      try {
-        watch(stageCount ? stage(previous, item, index) : stage(), leaveStage, index, at)
-      } catch (thrown) {
-        leaveStage(index, at, thrown, true)
-      }
-    }
-
-    /** @type {Watcher} */
-    const leaveStage = (index, at, value, threw) => {
+    /**
+     * Takes an item on from the outcome of its last stage. The function refers to itself by its
+     * own name, as a variable would make a cycle, and so keep the results until a collection.
+     * @type {Watcher}
+     */
+    const begin = function advance(index, passed, value, threw) {
+      const item = results[index]
       if (threw) {
         if (faults.get(value)) return reject(value)
-        if (stageCount) host(LOST, value, PIPELINE_ITEM, originOf(stages[at]))
-        else host(LOST, value, PARALLEL_ITEM, originOf(results[index]))
+        if (stageCount) host(LOST, value, PIPELINE_ITEM, originOf(stages[passed - 1]))
+        else host(LOST, value, PARALLEL_ITEM, originOf(item))
         value = null
-      } else if (at + 1 < stageCount && !(value === null && nullEndsItem)) {
-        return enterStage(index, at + 1, value)
+      } else if (passed === 0 || (passed < stageCount && !(value === null && nullEndsItem))) {
+        const stage = stageCount ? stages[passed] : item
+        try {
+          return watch(stageCount ? stage(value, item, index) : stage(), advance, index, passed + 1)
+        } catch (thrown) {
+          return advance(index, passed + 1, thrown, true)
+        }
       }
       results[index] = value
       if (--left === 0) finish()
@@ -300,7 +300,7 @@
 
     for (let index = 0; index < count; index++) {
       if (results[index] !== HOLE) {
-        enterStage(index, 0, results[index])
+        begin(index, 0, results[index], false)
       } else {
         results[index] = undefined
         left--
