@@ -27,9 +27,15 @@ const (
 	afterWaiting = "A call costs several times as much after a wait as straight after another. The profile is flat, across Go's runtime, the guest " +
 		"and the kernel, and includes the sleep itself. Busy runs share the cost of waking threads."
 	instantAgents = "Most of the profile is the guest's own code: the hooks and their promises, interpreted, with no function standing out. " +
-		"That alone is about the peer's whole time. In sequence, each call is also handed to a goroutine and back."
+		"That alone is about the whole time of quickjs-emscripten. In sequence, each call is also handed to a goroutine and back."
 	storing = "The engine's row has no store. Writing the args and the result to SQLite is the largest part of the rest, and the " +
 		"remainder is spread over checking and copying the JSON."
+	smallCall  = "Recording the run in SQLite is the largest part of the profile. The rest is spread over the protocol and waking threads."
+	computing  = "Nearly all of the profile is QuickJS's own code."
+	commitEach = "Both sides wait for one commit in each call. About half of corral's profile is encoding and committing the call's log " +
+		"entries, and the rest is mostly the script's turn and handing over between goroutines, which a Go function does not need."
+	commitTogether = "The runs share commits, so the database is a third of corral's profile at most. The larger part is work for each call " +
+		"that cannot be shared: the script's turn, and encoding its log entries."
 	loading = "Each process loads the guest. Validating the module is the largest part of that, then rewriting it and reading its compiled code."
 )
 
@@ -59,10 +65,10 @@ func (r report) goals() []goal {
 		beside("Pipeline", "pipeline", emscripten, 1, instantAgents),
 		beside("Sequence", "sequence", emscripten, 1, instantAgents),
 		beside("`review.js`", "review", emscripten, 1, instantAgents),
-		beside("SQLite, one run", "sqlite-1", dbos, 1, ""),
-		beside("SQLite, 32 runs", "sqlite-32", dbos, 2, ""),
-		beside("PostgreSQL, one run", "postgres-1", dbos, 1, ""),
-		beside("PostgreSQL, 32 runs", "postgres-32", dbos, 2, ""),
+		beside("SQLite, one run", "sqlite-1", dbos, 1, commitEach),
+		beside("SQLite, 32 runs", "sqlite-32", dbos, 2, commitTogether),
+		beside("PostgreSQL, one run", "postgres-1", dbos, 1, commitEach),
+		beside("PostgreSQL, 32 runs", "postgres-32", dbos, 2, commitTogether),
 		holding("A parked run with data", "holding"),
 		holding("The same after a dropped answer", "holding-answer"),
 		holding("The same after a `replace`", "holding-regexp"),
@@ -70,16 +76,16 @@ func (r report) goals() []goal {
 		atMost("`+=` at ten times the size", "Linear: at most %vx the time", ours("append-10")/ours("append"), "x", 12, ""),
 		atMost("MCP with 1 MB, over stdio", "Within %vx the engine", r.row("stdio-echo").lead(throughIt), "x", 2, storing),
 		atMost("MCP with 1 MB, over HTTP", "Within %vx the engine", r.row("http-echo").lead(throughIt), "x", 2, storing),
-		atMost("MCP with `return 1`, over stdio", "At most %v ms above the engine", r.value("stdio", throughIt)-r.value("stdio", engineAlone), " ms", 1, ""),
+		atMost("MCP with `return 1`, over stdio", "At most %v ms above the engine", r.value("stdio", throughIt)-r.value("stdio", engineAlone), " ms", 1, smallCall),
 		atMost("`corral run`", "At most %v ms", r.value("command", throughIt), " ms", 60, loading),
 		atMost("Cancelling", "At most %v ms", ours("cancel")/1000, " ms", 1, ""),
-		atLeast("`return 1`, and runs a second", "%vx the reference, in each", min(r.row("trivial").lead(reference), r.row("throughput").lead(reference)), 300, ""),
+		atLeast("`return 1`, and runs a second", "%vx the reference, in each", min(r.row("trivial").lead(reference), r.row("throughput").lead(reference)), 300, starting),
 		atLeast("Fan-out, pipeline and sequence", "%vx the reference, in each",
-			min(r.row("fanout").lead(reference), r.row("pipeline").lead(reference), r.row("sequence").lead(reference)), 5, ""),
+			min(r.row("fanout").lead(reference), r.row("pipeline").lead(reference), r.row("sequence").lead(reference)), 5, instantAgents),
 		atLeast("1 MB of args", "%vx the reference", r.row("echo").lead(reference), 2, ""),
 		atLeast("A parked run", "%vx smaller than the reference", r.row("parked").lead(reference), 50, ""),
-		atMost("`cpu.js`", "Within %vx the time of stock qjs", 1/r.row("cpu").lead(stock), "x", 1.15, ""),
-		beside("`cpu.js`", "cpu", interruptible, 3, ""),
+		atMost("`cpu.js`", "Within %vx the time of stock qjs", 1/r.row("cpu").lead(stock), "x", 1.15, computing),
+		beside("`cpu.js`", "cpu", interruptible, 3, computing),
 	}
 }
 

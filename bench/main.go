@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	seconds      = flag.Float64("seconds", 1.2, "time to spend on each cell")
+	seconds      = flag.Float64("seconds", 0.9, "time to spend on each cell")
 	only         = flag.String("only", "", "measure only the rows whose TABLE/NAME matches this `pattern`")
 	node         = flag.String("node", "", "`path` of Node 22, to measure the peers that need it, and the slower Go ones")
 	withPostgres = flag.Bool("postgres", false, "install PostgreSQL with micromamba, and measure on a cluster of the benchmark's own")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -29,7 +30,7 @@ func (h *host) timeWithNoSpare(t trial.Trial) ([]float64, error) {
 			for _, run := range parked {
 				run.Close()
 			}
-			parked, spare = nil, mostParked/2
+			parked, spare = nil, 16+4*runtime.GOMAXPROCS(0) // no fewer than the sandbox keeps
 		}
 		if err := parkMore(spare); err != nil {
 			return 0, err

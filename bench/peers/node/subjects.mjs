@@ -7,6 +7,7 @@ import { readFileSync } from 'node:fs'
  * @property {(script: string) => Promise<unknown>} park returns once the script waits, and keeps the instance
  * @property {boolean} interruptible
  * @property {boolean} [takesValues] rather than JSON text, for args and the result
+ * @property {number} [warmAfter] the seconds of processor time that it needs to reach its full speed
  */
 
 const hooks = readFileSync(new URL('../hooks.js', import.meta.url), 'utf8')
@@ -79,6 +80,7 @@ async function emscripten() {
   }
   return {
     interruptible: false, // it runs on the thread that would have to cancel it
+    warmAfter: 1, // until V8 has optimised its wasm, it is several times slower
     async run(script, args) {
       const { vm, promise } = await start(script, args)
       return vm.getString(vm.unwrapResult(vm.getPromiseState(promise))) // the collector frees the instance

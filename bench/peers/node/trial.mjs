@@ -6,6 +6,7 @@ import { subjects } from './subjects.mjs'
 
 const PARKED_RUNS = 5000 // or as many as fill PARKED_KIB
 const PARKED_KIB = 1 << 20
+const PARKED_MS = 5000 // or as many as start in this time: thousands of wasm instances take a minute
 
 /** @type {{kind: string, script: string, args: string, want: string, seconds: number, repeated: boolean, atOnce: number}} */
 const trial = JSON.parse(await text(process.stdin))
@@ -21,12 +22,15 @@ async function repeat(measure) {
   return ms
 }
 
-/**
- * The warm-up is as long as the measurement, to give V8's optimising compilers time.
- * @param {() => Promise<number>} measure
- */
+/** @param {() => Promise<number>} measure */
+async function warmUp(measure) {
+  do await repeat(measure)
+  while (process.cpuUsage().user / 1e6 < (subject?.warmAfter ?? 0))
+}
+
+/** @param {() => Promise<number>} measure */
 async function sample(measure) {
-  await repeat(measure)
+  await warmUp(measure)
   return repeat(measure)
 }
 
@@ -48,7 +52,7 @@ function trialsOf({ run, park, interruptible, takesValues }) {
     time: () => sample(cycle),
 
     async throughput() {
-      await repeat(cycle)
+      await warmUp(cycle)
       let runs = 0
       const began = performance.now()
       await Promise.all(Array.from({ length: trial.atOnce }, async () => {
@@ -62,7 +66,9 @@ function trialsOf({ run, park, interruptible, takesValues }) {
       const before = process.memoryUsage.rss()
       const grownKiB = () => (process.memoryUsage.rss() - before) / 1024
       let runs = 0
-      for (; runs < PARKED_RUNS && grownKiB() < PARKED_KIB; runs++) await park(nextText())
+      for (const end = performance.now() + PARKED_MS; runs < PARKED_RUNS && grownKiB() < PARKED_KIB && performance.now() < end; runs++) {
+        await park(nextText())
+      }
       return [grownKiB() / runs]
     },
 
