@@ -3,8 +3,6 @@ package openai
 import (
 	"encoding/json"
 
-	sdk "github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/packages/param"
 	"github.com/tidwall/gjson"
 
 	"github.com/corral-run/corral/engine"
@@ -15,34 +13,37 @@ type chatDialect struct{}
 
 func (chatDialect) path() string { return "chat/completions" }
 
-func (chatDialect) request(c *conversation) json.Marshaler {
-	params := sdk.ChatCompletionNewParams{Model: c.model, ReasoningEffort: sdk.ReasoningEffort(c.effort)}
+func (chatDialect) request(c *conversation) object {
+	var tools, messages []any
 	for _, t := range c.tools {
-		params.Tools = append(params.Tools, sdk.ChatCompletionFunctionTool(param.Override[sdk.FunctionDefinitionParam](t.declaration())))
+		tools = append(tools, object{"type": "function", "function": t.declaration()})
 	}
 	for _, e := range c.entries {
 		switch e.role {
-		case roleSystem:
-			params.Messages = append(params.Messages, sdk.SystemMessage(e.text))
-		case roleUser:
-			params.Messages = append(params.Messages, sdk.UserMessage(e.text))
+		case roleSystem, roleUser:
+			messages = append(messages, object{"role": e.role, "content": e.text})
 		case roleTool:
-			params.Messages = append(params.Messages, sdk.ToolMessage(e.text, e.callID))
+			messages = append(messages, object{"role": e.role, "tool_call_id": e.callID, "content": e.text})
 		case roleAssistant:
-			params.Messages = append(params.Messages, param.Override[sdk.ChatCompletionMessageParamUnion](e.echo[0]))
+			messages = append(messages, e.echo...)
 		}
+	}
+	body := object{"model": c.model, "messages": messages}
+	if tools != nil {
+		body["tools"] = tools
+	}
+	if c.effort != "" {
+		body["reasoning_effort"] = c.effort
 	}
 	switch c.constraint {
 	case strictFormat:
-		params.ToolChoice.OfAuto = sdk.String("none")
-		params.ResponseFormat.OfJSONSchema = &sdk.ResponseFormatJSONSchemaParam{
-			JSONSchema: sdk.ResponseFormatJSONSchemaJSONSchemaParam{Name: resultTool, Schema: c.schema, Strict: sdk.Bool(true)},
-		}
+		body["tool_choice"] = "none"
+		body["response_format"] = object{"type": "json_schema", "json_schema": object{"name": resultTool, "schema": c.schema, "strict": true}}
 	case forcedTool:
-		params.ToolChoice = sdk.ToolChoiceOptionFunctionToolChoice(sdk.ChatCompletionNamedToolChoiceFunctionParam{Name: resultTool})
+		body["tool_choice"] = object{"type": "function", "function": object{"name": resultTool}}
 	case unconstrained:
 	}
-	return params
+	return body
 }
 
 func (chatDialect) read(reply gjson.Result) (turn, error) {

@@ -15,7 +15,7 @@ import (
 type dialect interface {
 	// path is where requests go, below the base URL.
 	path() string
-	request(c *conversation) json.Marshaler
+	request(c *conversation) object
 	// read returns an error for an answer that is not whole.
 	read(reply gjson.Result) (turn, error)
 }

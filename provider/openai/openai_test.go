@@ -302,7 +302,7 @@ func FuzzReply(f *testing.F) {
 			s := service{dialect: d}
 			require.Error(t, s.judge(newRejection(httpReply{status: http.StatusOK, body: text}, nil), true))
 			if turn, err := d.read(gjson.Parse(text)); err == nil && json.Valid([]byte(text)) {
-				request, err := d.request(&conversation{entries: []entry{{role: roleAssistant, echo: turn.echo}}}).MarshalJSON()
+				request, err := json.Marshal(d.request(&conversation{entries: []entry{{role: roleAssistant, echo: turn.echo}}}))
 				require.NoError(t, err)
 				assert.True(t, json.Valid(request))
 			}

@@ -5,9 +5,6 @@ import (
 	"encoding/json"
 	"strings"
 
-	sdk "github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/packages/param"
-	"github.com/openai/openai-go/v3/responses"
 	"github.com/tidwall/gjson"
 )
 
@@ -17,46 +14,43 @@ type responsesDialect struct{}
 
 func (responsesDialect) path() string { return "responses" }
 
-func (responsesDialect) request(c *conversation) json.Marshaler {
-	params := responses.ResponseNewParams{
-		Model:     c.model,
-		Store:     sdk.Bool(false),
-		Reasoning: sdk.ReasoningParam{Effort: sdk.ReasoningEffort(c.effort)},
-	}
-	if !c.noEncryptedReasoning {
-		params.Include = []responses.ResponseIncludable{responses.ResponseIncludableReasoningEncryptedContent}
-	}
+func (responsesDialect) request(c *conversation) object {
+	var tools, input []any
 	for _, t := range c.tools {
 		function := t.declaration()
 		function["type"] = "function"
 		function["strict"] = false // or the service may make every optional argument required
-		params.Tools = append(params.Tools, param.Override[responses.ToolUnionParam](function))
-	}
-	add := func(items ...any) {
-		for _, item := range items {
-			params.Input.OfInputItemList = append(params.Input.OfInputItemList, param.Override[responses.ResponseInputItemUnionParam](item))
-		}
+		tools = append(tools, function)
 	}
 	for _, e := range c.entries {
 		switch e.role {
 		case roleSystem, roleUser:
-			add(map[string]any{"role": e.role, "content": e.text})
+			input = append(input, object{"role": e.role, "content": e.text})
 		case roleTool:
-			add(map[string]any{"type": "function_call_output", "call_id": e.callID, "output": e.text})
+			input = append(input, object{"type": "function_call_output", "call_id": e.callID, "output": e.text})
 		case roleAssistant:
-			add(e.echo...)
+			input = append(input, e.echo...)
 		}
+	}
+	body := object{"model": c.model, "input": input, "store": false}
+	if tools != nil {
+		body["tools"] = tools
+	}
+	if c.effort != "" {
+		body["reasoning"] = object{"effort": c.effort}
+	}
+	if !c.noEncryptedReasoning {
+		body["include"] = []string{"reasoning.encrypted_content"}
 	}
 	switch c.constraint {
 	case strictFormat:
-		params.ToolChoice.OfToolChoiceMode = param.NewOpt(responses.ToolChoiceOptionsNone)
-		params.Text.Format = param.Override[responses.ResponseFormatTextConfigUnionParam](
-			map[string]any{"type": "json_schema", "name": resultTool, "schema": c.schema, "strict": true})
+		body["tool_choice"] = "none"
+		body["text"] = object{"format": object{"type": "json_schema", "name": resultTool, "schema": c.schema, "strict": true}}
 	case forcedTool:
-		params.ToolChoice.OfFunctionTool = &responses.ToolChoiceFunctionParam{Name: resultTool}
+		body["tool_choice"] = object{"type": "function", "name": resultTool}
 	case unconstrained:
 	}
-	return params
+	return body
 }
 
 func (responsesDialect) read(reply gjson.Result) (turn, error) {

@@ -2,6 +2,7 @@ package openai
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -72,7 +73,7 @@ func (a *agent) ask(ctx context.Context) (turn, error) {
 
 // attempt makes at most one model call, and reports what it cost.
 func (a *agent) attempt(ctx context.Context) (t turn, usage engine.Usage, err error) {
-	request, err := a.service.request(&a.conversation).MarshalJSON()
+	request, err := json.Marshal(a.service.request(&a.conversation))
 	switch {
 	case err != nil:
 		return t, usage, err

@@ -1,6 +1,7 @@
 package openai
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -10,12 +11,11 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"time"
 
-	sdk "github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
 	"github.com/tidwall/gjson"
 
 	"github.com/corral-run/corral/engine"
@@ -25,14 +25,19 @@ import (
 
 const maxReplyBytes = 32 << 20
 
-// A service sends requests to one address, once each.
+// An object is the JSON of a request, or of a part of one.
+type object = map[string]any
+
+// A service sends requests to one address, once each. It uses no SDK: replies must be taken
+// raw, retries must wait with the provider's other agents, and one would be a quarter of the command's size.
 type service struct {
 	dialect
-	client  sdk.Client
-	keys    secret.Keys
-	timeout time.Duration
-	backoff time.Duration // before the first retry
-	seenUp  atomic.Bool   // something has answered at the address
+	client       *http.Client
+	baseURL, key string
+	keys         secret.Keys
+	timeout      time.Duration
+	backoff      time.Duration // before the first retry
+	seenUp       atomic.Bool   // something has answered at the address
 }
 
 func newService(baseURL, key string, keys secret.Keys, d dialect, cfg Config) *service {
@@ -41,23 +46,12 @@ func newService(baseURL, key string, keys secret.Keys, d dialect, cfg Config) *s
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &service{
 		dialect: d,
+		client:  &client,
+		baseURL: baseURL,
+		key:     key,
 		keys:    keys,
 		timeout: cmp.Or(cfg.RequestTimeout, 10*time.Minute),
 		backoff: 500 * time.Millisecond,
-		// Not sdk.NewClient, which takes headers and another key from the environment.
-		client: sdk.Client{Options: []option.RequestOption{
-			option.WithBaseURL(baseURL),
-			option.WithAPIKey(key),
-			option.WithHTTPClient(&client),
-			option.WithMaxRetries(0), // its retries would go on while the provider is paused
-			option.WithMiddleware(func(req *http.Request, next option.MiddlewareNext) (*http.Response, error) {
-				res, err := next(req)
-				if err == nil {
-					res.Body = http.MaxBytesReader(nil, res.Body, maxReplyBytes)
-				}
-				return res, err
-			}),
-		}},
 	}
 }
 
@@ -86,16 +80,28 @@ type httpReply struct {
 	body   string // as much as arrived, with any keys struck out
 }
 
-func (s *service) send(ctx context.Context, method, path string, request any) (httpReply, error) {
+func (s *service) send(ctx context.Context, method, path string, body []byte) (httpReply, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	var res *http.Response
-	if err := s.client.Execute(ctx, method, path, request, &res); res == nil {
+	address, err := url.JoinPath(s.baseURL, path)
+	if err != nil {
+		return httpReply{}, err
+	}
+	req, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
+	if err != nil {
+		return httpReply{}, err
+	}
+	req.Header = http.Header{"Accept": {"application/json"}, "Content-Type": {"application/json"}, "User-Agent": {"corral"}}
+	if s.key != "" {
+		req.Header.Set("Authorization", "Bearer "+s.key)
+	}
+	res, err := s.client.Do(req)
+	if err != nil {
 		return httpReply{}, err
 	}
 	defer res.Body.Close()
 	s.seenUp.Store(true)
-	data, err := io.ReadAll(res.Body)
+	data, err := io.ReadAll(http.MaxBytesReader(nil, res.Body, maxReplyBytes))
 	return httpReply{res.StatusCode, res.Header, s.keys.Redact(string(data))}, err
 }
 

@@ -37,8 +37,8 @@ type tool struct {
 
 // declaration is the tool as a function for the model. Its parameters stay raw,
 // to keep the order of their properties, in which the model will write them.
-func (t tool) declaration() map[string]any {
-	return map[string]any{"name": t.name, "description": t.description, "parameters": json.RawMessage(t.parameters)}
+func (t tool) declaration() object {
+	return object{"name": t.name, "description": t.description, "parameters": json.RawMessage(t.parameters)}
 }
 
 // arguments are those of all the tools.
