@@ -15,10 +15,10 @@ cd "$work/$name"
 binary=$name-$(go env GOOS)-$(go env GOARCH)
 out=$work/$binary
 mkdir -p "$out/licences/go"
-CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X github.com/corral-run/corral/cli.version=$1" -o "$out/" ./cmd/corral
+CGO_ENABLED=0 go build -buildvcs=false -trimpath -ldflags "-s -w -X github.com/corral-run/corral/cli.version=$1" -o "$out/" ./cmd/corral
 cp -R LICENSE NOTICE.md README.md docs examples "$out"
 cp "$(go env GOROOT)/LICENSE" "$out/licences/go"
-go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/corral | sort -u | while read -r module dir; do
+go list -buildvcs=false -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/corral | sort -u | while read -r module dir; do
 	[ -n "$module" ] || continue
 	mkdir -p "$out/licences/$module"
 	find "$dir" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'notice*' -o -iname 'copying*' \) -exec cp {} "$out/licences/$module" \;
