@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/corral-run/corral/cli/config"
+	"github.com/corral-run/corral/internal/secret"
 	"github.com/corral-run/corral/ralph"
 	"github.com/corral-run/corral/runs"
 )
@@ -23,8 +24,8 @@ var loopFlags = []string{"max-rounds", "retries", "verify", "verify-timeout"}
 
 func (o *loopOptions) addLoopFlags() {
 	o.flags.Var(&o.maxRounds, "max-rounds", "the most rounds of a Ralph loop (default 64)")
-	o.flags.Uint16Var(&o.retries, "retries", 0, "try a Ralph round again up to `N` times if its worker fails (default 2)")
-	o.text(&o.verify, "verify", "accept a Ralph worker's claim to have finished only if `COMMAND` succeeds")
+	o.flags.Uint16Var(&o.retries, "retries", 0, "try a Ralph round again up to `N` times if its agent fails (default 2)")
+	o.text(&o.verify, "verify", "accept an agent's claim to have finished only if `COMMAND` succeeds")
 	o.flags.Var(&o.verifyTimeout, "verify-timeout", "the check's running time (default 10m)")
 }
 
@@ -51,7 +52,7 @@ func (o *loopOptions) loop(s *settings, maxAgents int) ralph.Config {
 		cfg.Retries = int(*file.Retries)
 	}
 	if o.verify != "" {
-		cfg.Verify = ralph.CommandCheck(o.verify, s.secretVariables()...)
+		cfg.Verify = ralph.CommandCheck(o.verify, secret.NewKeys("", s.secretVariables()...).Variables()...) // it runs what agents wrote
 	}
 	return cfg
 }

@@ -101,3 +101,9 @@ func TestALoopResumesWithItsCheck(t *testing.T) {
 	value := corral("resume", id, "--max-rounds", "5").exits(t, 0)
 	assert.Equal(t, `["complete",3,true]`, gjson.Get(value, "[status,roundsStarted,verified]").Raw)
 }
+
+func TestTheCheckGetsNoKey(t *testing.T) {
+	workspace(t, nil)
+	t.Setenv("OPENAI_API_KEY", "the-key-of-this-user")
+	corral("ralph", "go", "--exec", echo(completes), "--max-rounds", "1", "--verify", `test -z "$OPENAI_API_KEY"`).exits(t, exitCompleted)
+}

@@ -96,6 +96,9 @@ func NewKeys(key string, variables ...string) Keys {
 // FromEnv reads a key, less the line ending that a sourced file may have left on it.
 func FromEnv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
+// Variables names those that hold the keys.
+func (k Keys) Variables() []string { return k.names }
+
 // InVariable reports whether an environment variable holds one of the keys.
 func (k Keys) InVariable(name, value string) bool {
 	return slices.Contains(k.names, name) ||
