@@ -21,7 +21,7 @@ var errOnlyAPerson = errors.New("this was started by a workflow's agent or funct
 func (a *app) answerCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "answer ID [SEQ] VALUE",
-		Short: "Answer a question of a run's",
+		Short: "Answer a run's question",
 		Long: `Answer a question that a run waits on, or approve a call of a function with yes or no.
 SEQ is needed only if several questions are open. VALUE is text, or JSON if the question has a schema.`,
 		Example: `  corral answer 3f9a yes

@@ -23,8 +23,8 @@ type mcpOptions struct {
 func (a *app) mcpCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "mcp",
-		Short: "Serve the workflow and ralph tools over the Model Context Protocol",
-		Long: `Serve the workflow and ralph tools to one client on standard input and output,
+		Short: "Serve the workflow, ralph and runs tools over the Model Context Protocol",
+		Long: `Serve the workflow, ralph and runs tools to one client on standard input and output,
 or with --http to the tenants in the configuration file. Limits apply to each run.`,
 		Example: `  corral mcp --provider claude
   corral mcp --http :8080 --config tenants.toml --provider openai --model gpt-5`,

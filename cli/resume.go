@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -13,8 +14,8 @@ import (
 func (a *app) resumeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "resume ID",
-		Short: "Go on with a run, without paying for the same answers again",
-		Long: `Go on with a run, from any directory, with the script, args, directory and flags that it had.
+		Short: "Continue a run, without paying for the same answers again",
+		Long: `Continue a run, from any directory, with the script, args, directory and flags that it had.
 Flags that are given now override those.
 
 An interrupted run goes on under its own id. One that has ended is tried again under
@@ -123,6 +124,7 @@ func (o *runOptions) takeOver(req *runs.Request) error {
 	if o.flags.Changed("max-rounds") {
 		req.Loop.MaxRounds = nil
 	}
+	req.OtherAgents = slices.ContainsFunc(o.sourceFlags(), o.flags.Changed)
 	if req.Parent.Tenant == "" {
 		o.personally(l.Workflow)
 	}

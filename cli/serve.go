@@ -99,12 +99,16 @@ func (a *app) serveHTTP(opts *mcpOptions, mcpOnly bool) error {
 	// A server that keeps no content, or has placeholders for agents, must not finish another's work.
 	h.takeUp = func(req *runs.Request) bool {
 		_, foreign := parseLaunch(req.Host)
+		if t, known := h.file.Tenants[req.Parent.Tenant]; known && t.Dir != req.Parent.Dir {
+			a.logger.Warn("an interrupted run is left alone, as its tenant's dir has changed: change that back, or cancel it", "tenant", req.Parent.Tenant, "run", req.ResumeFrom)
+		}
 		return foreign == nil && !opts.keepsNoContent() && a.ctx.Err() == nil && srv.Prepare(req)
 	}
 	// The manager outlasts the drain, unless a second signal comes. It leaves its runs interrupted.
 	managing, stopManaging := context.WithCancel(a.hurry)
 	var manager sync.WaitGroup
 	manager.Go(func() { h.runs.Serve(managing) })
+	defer context.AfterFunc(a.hurry, h.runs.Close)()
 	defer manager.Wait()
 	defer stopManaging()
 

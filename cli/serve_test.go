@@ -131,7 +131,7 @@ func TestServersRefuseWhatWouldNotBeSafe(t *testing.T) {
 	corral("serve", "--exec", "cat", "--config", "a.toml").refused(t, "reports usage")
 	write(t, "s.toml", "store.url_env = 'UNSET_DATABASE_URL'")
 	corral("runs", "--config", "s.toml").refused(t, "UNSET_DATABASE_URL")
-	script("return 1", "--config", "s.toml").refused(t, "UNSET_DATABASE_URL")
+	script("return 1", "--exec", "cat", "--config", "s.toml").refused(t, "UNSET_DATABASE_URL")
 	t.Setenv("CORRAL_DEPTH", "1")
 	corral("ui").refused(t, "only a person")
 	corral("serve", "--exec", "cat").refused(t, "only a person")

@@ -25,7 +25,7 @@ func (a *app) showRun(r *records, tenant, id string) error {
 	}
 	open, _ := r.Questions(a.ctx, tenant, run.RunID) // a run with no journal shows none
 	if a.json {
-		return a.printJSON(runjson.Run(run, open))
+		return a.printJSON(runjson.Run(run, open, true))
 	}
 	t := newTable()
 	t.row("run", run.RunID)

@@ -60,7 +60,7 @@ func (a *app) openStateFolder(s *settings) (closableStore, error) {
 // managerConfig sets up a manager on a store, which may be nil.
 func (a *app) managerConfig(s *settings, store runs.Store) runs.Config {
 	journal, audit := s.file.Journal, s.file.Audit
-	return runs.Config{Store: store, SecretEnv: s.secretVariables(), Logger: a.logger, Allowance: s.file.Allowances(), Retention: runs.Retention{
+	return runs.Config{Store: store, SecretEnv: s.secretVariables(), Logger: a.logger, Allowance: s.file.Allowances(), DrainTimeout: s.file.HTTP.DrainTimeout.Duration(), Retention: runs.Retention{
 		ContentAge: journal.MaxAge.Duration(), ContentBytes: journal.MaxSize.Int64(),
 		RecordAge: audit.MaxAge.Duration(), RecordCount: audit.MaxRuns.Int(),
 	}}

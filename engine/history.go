@@ -21,11 +21,12 @@ type past struct {
 	mark string // the observer's, from the latest attempt that had one
 
 	// From the run's own interrupted attempts.
-	own       map[string]*outcome
-	asked     map[string]time.Time // the calls, with when each timer or question was due
-	replies   map[string]int64     // by their refs
-	narration int                  // entries
-	recovered bool
+	own         map[string]*outcome
+	asked       map[string]time.Time // the calls, with when each timer or question was due
+	agentsAsked map[int]*Entry       // by Seq, if the history says to keep their outcomes
+	replies     map[string]int64     // by their refs
+	narration   int                  // entries
+	recovered   bool
 
 	// From the runs that it retries.
 	answers    map[string]*outcome
@@ -47,6 +48,9 @@ func newPast(h History) past {
 		own: map[string]*outcome{}, asked: map[string]time.Time{}, replies: map[string]int64{}, recovered: len(h.Own) > 0,
 		answers: map[string]*outcome{}, byQuestion: map[string][]*outcome{}, failed: map[string][]string{},
 		begun: map[string]string{}, ownReadings: map[string]Readings{}, olderReadings: map[string]Readings{},
+	}
+	if h.KeepOwn {
+		p.agentsAsked = map[int]*Entry{}
 	}
 	calls := map[string]*Entry{}
 	for i := range h.Earlier {
@@ -109,7 +113,9 @@ func (p *past) addOwn(e *Entry, position int, calls map[string]*Entry) {
 	o := outcome{from: e.From, position: position, own: true, ref: e.Ref}
 	switch {
 	case e.Type == EntryCall:
-		p.asked[e.Key] = e.Until
+		if p.asked[e.Key] = e.Until; p.agentsAsked != nil && e.Kind == KindAgent && e.Ref != 0 {
+			p.agentsAsked[e.Seq] = &Entry{Question: e.Question, Cause: e.Cause, Options: e.Options, Ref: e.Ref} // a copy, so that the history can go
+		}
 	case e.Type == EntryReply && e.Ref != 0:
 		p.replies[e.Key] = cmp.Or(p.replies[e.Key], e.Ref)
 	case e.Type == EventLog || e.Type == EventPhase:

@@ -30,6 +30,7 @@ type functions struct {
 	// lastInLine is closed once the latest call has had its turn to start, so that
 	// calls start in order. Only the owner uses it.
 	lastInLine chan struct{}
+	effects    effects
 }
 
 func (f *functions) names() (names []string) {
@@ -136,6 +137,12 @@ func (c *functionCall) invoke(r *Run, handOn func()) {
 	}
 	vacate := sync.OnceFunc(func() { <-r.functions.turns })
 	defer vacate()
+	if !c.function.repeatable() {
+		if !r.beginEffect() {
+			return
+		}
+		defer r.endEffect()
+	}
 	if !c.recordStart(r, handOn) {
 		return
 	}

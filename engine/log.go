@@ -26,6 +26,9 @@ type History struct {
 	// Own is from the run's earlier attempts, which were interrupted. All of it is
 	// replayed: answers, failures and the clock.
 	Own []Entry
+	// KeepOwn replays the outcomes in Own even if another provider, model or set of
+	// permissions would now answer those calls, as after a deploy. Only new calls get that.
+	KeepOwn bool
 	// Earlier is from the runs that this one retries, oldest first. Their answers
 	// are reused where they match, and their failures are tried again.
 	Earlier []Entry

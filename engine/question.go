@@ -187,5 +187,5 @@ func (r *Run) replyTo(key string) json.RawMessage {
 	if !ok {
 		return nil
 	}
-	return r.readData(ref)
+	return r.readAnswer(ref)
 }

@@ -1,11 +1,11 @@
 package engine
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"errors"
 	"slices"
 	"strconv"
 
@@ -211,6 +211,9 @@ func (r *Run) matchCalls() error {
 	}
 	for i, c := range calls { // all of them first, so that none takes another's own answer
 		c.terms = found[i]
+		if before := p.agentsAsked[c.seq]; before != nil && before.Question != c.question && r.asksAsBefore(c, before) {
+			c.question = before.Question
+		}
 		p.assignKey(c)
 		p.matchByKey(c)
 	}
@@ -233,6 +236,16 @@ func (r *Run) matchCalls() error {
 		}
 	}
 	return nil
+}
+
+// asksAsBefore reports whether the script has made the very call that it made at this
+// point of an earlier attempt. Their questions can then differ only in what would answer them.
+func (r *Run) asksAsBefore(c *call, before *Entry) bool {
+	var now Entry
+	if c.work.describe(&now); c.kind != KindAgent || before.Cause != r.replay.cause || !bytes.Equal(now.Options, before.Options) {
+		return false
+	}
+	return bytes.Equal(now.Data, r.readData(before.Ref))
 }
 
 // matchDeferred is for when the calls that were being retried have ended, or one
@@ -306,7 +319,7 @@ func (r *Run) hasLiveWork() bool {
 func (r *Run) concludeAsRecorded(c *call) error {
 	a := c.recorded.failure
 	if a.succeeded() {
-		if a.Value = r.readData(c.recorded.ref); a.Value == nil {
+		if a.Value = r.readAnswer(c.recorded.ref); a.Value == nil {
 			return r.ctx.Err()
 		}
 	}
@@ -317,18 +330,25 @@ func (r *Run) concludeAsRecorded(c *call) error {
 	return nil
 }
 
-// readData returns an answer of the history's. If it cannot, it ends the run,
-// rather than pay again for what may be recorded.
-func (r *Run) readData(ref int64) (value []byte) {
+// readData returns the Data of an entry of the history's. If it cannot, it ends the
+// run, rather than pay again for what may be recorded.
+func (r *Run) readData(ref int64) (data []byte) {
 	err := r.contain("the log", func() (err error) {
-		value, err = r.log.Data(ref)
+		data, err = r.log.Data(ref)
 		return err
 	})
-	if err == nil && !jsontext.Valid(value, jsontext.StandardDepth) {
-		err = errors.New("an answer is not JSON")
-	}
 	if err != nil {
 		r.stop(Errorf(ErrAgentResult, "the run's log cannot be read: %w", err))
+		return nil
+	}
+	return data
+}
+
+// readAnswer is [Run.readData] for what must be JSON.
+func (r *Run) readAnswer(ref int64) []byte {
+	value := r.readData(ref)
+	if !jsontext.Valid(value, jsontext.StandardDepth) {
+		r.stop(Errorf(ErrAgentResult, "the run's log cannot be read: an answer is not JSON"))
 		return nil
 	}
 	return value

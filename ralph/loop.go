@@ -64,6 +64,20 @@ func (c Config) shape(maxRounds *int) shape {
 // replays only under the shape that wrote it. Under another, go on from its [Progress].
 func (c Config) Shape(maxRounds *int) string { return string(jsontext.Marshal(c.shape(maxRounds))) }
 
+// WithShape returns c with the settings that a [Config.Shape] sums up, so that a loop
+// which began under those can go on under them. It cannot give c a check that it lacks.
+func (c Config) WithShape(summary string) (Config, error) {
+	var s shape
+	if err := json.Unmarshal([]byte(summary), &s); err != nil {
+		return c, err
+	}
+	c.MaxRounds, c.MaxHandoffChars, c.Retries, c.TrimReports = s.MaxRounds, s.MaxHandoffChars, s.Retries, s.Trim
+	if c.StopWhenStalled, c.RemoteWorkspace = s.Stall, !s.WatchWorkspace; !s.Check {
+		c.Verify = nil
+	}
+	return c, nil
+}
+
 // Prepare checks a request, and returns its loop. The error is a refusal.
 func Prepare(eng *engine.Engine, cfg Config, req Request) (*Loop, error) {
 	cfg = cfg.WithDefaults()

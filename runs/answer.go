@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -23,7 +24,7 @@ func (m *Manager) Questions(ctx context.Context, tenant, id string) ([]engine.Qu
 	rec, err := m.find(ctx, tenant, id)
 	var open []engine.Entry
 	if err == nil {
-		open, err = m.openQuestions(ctx, rec)
+		open, err = m.openQuestions(ctx, rec, 0)
 	}
 	return questionsOf(open), about("show", id, err)
 }
@@ -55,22 +56,36 @@ func (a *attendant) loaded() *attempt {
 	return a.attempt
 }
 
-// openQuestions returns their entries, each with the Ref of its row. An attempt under other
-// settings may give a number to another call, which closes the question that had it.
-func (m *Manager) openQuestions(ctx context.Context, rec Record) (open []engine.Entry, err error) {
+// openQuestions returns their entries, each with the Ref of its row. If seq is not 0, it looks only for that one.
+func (m *Manager) openQuestions(ctx context.Context, rec Record, seq int) (open []engine.Entry, err error) {
 	if rec.State.Ended() {
 		return nil, nil
 	}
-	bySeq := map[int]engine.Entry{}
-	types := []engine.EventType{engine.EventQuestion, engine.EntryCall, engine.EntryReply, engine.EntryCallEnd}
-	_, err = m.scanRows(ctx, rec.Key, RowFilter{Types: types}, func(e *engine.Entry, row *Row) {
+	bySeq, answered := map[int]engine.Entry{}, map[string]bool{}
+	_, err = m.scanRows(ctx, rec.Key, RowFilter{Seq: seq, Types: []engine.EventType{engine.EventQuestion, engine.EntryReply}}, func(e *engine.Entry, row *Row) {
 		switch e.Ref = row.Ref; {
-		case e.Type != engine.EventQuestion:
+		case e.Type == engine.EntryReply:
+			answered[e.Key] = true // a recovery may ask it again before it has seen this
 			delete(bySeq, e.Seq)
-		case e.Ask != nil && (e.Ask.Until.IsZero() || time.Now().Before(e.Ask.Until)):
+		case e.Ask != nil && !answered[e.Key] && (e.Ask.Until.IsZero() || time.Now().Before(e.Ask.Until)):
 			bySeq[e.Seq] = *e
 		}
 	})
+	// A question is also closed by its call's end, and by an attempt with other agents that goes back over its
+	// number. Those rows are many, so only the ones since the oldest open question, and up to the latest, are read.
+	since := RowFilter{After: math.MaxInt64, Calls: &[2]int{}, Types: []engine.EventType{engine.EntryCall, engine.EntryCallEnd}}
+	for _, e := range bySeq {
+		since.After, since.Calls[1] = min(since.After, e.Ref), max(since.Calls[1], e.Seq)
+	}
+	if err == nil && len(bySeq) > 0 {
+		_, err = m.scanRows(ctx, rec.Key, since, func(e *engine.Entry, row *Row) {
+			if e.Type == engine.EntryCall {
+				maps.DeleteFunc(bySeq, func(seq int, asked engine.Entry) bool { return seq >= e.Seq && asked.Ref < row.Ref })
+			} else if bySeq[e.Seq].Ref < row.Ref {
+				delete(bySeq, e.Seq)
+			}
+		})
+	}
 	if err == nil && !rec.Resumable && rec.OpenQuestions > 0 {
 		err = errors.New("it keeps no journal, so only its own process can show and answer its questions")
 	}
@@ -122,7 +137,7 @@ func Pick(open []engine.Question, seq int) (engine.Question, error) {
 }
 
 func (m *Manager) answer(ctx context.Context, rec Record, seq int, value json.RawMessage) error {
-	open, err := m.openQuestions(ctx, rec)
+	open, err := m.openQuestions(ctx, rec, seq)
 	if err != nil {
 		return err
 	}
@@ -185,21 +200,23 @@ func (a *attendant) mail() {
 // replayed has yet to ask again what it asked before.
 func (t *attempt) readMail() (done bool) {
 	t.mu.Lock()
-	mailed := t.mailed
+	mailed, after := t.mailed, t.mailRead
 	t.mailed = false
 	t.mu.Unlock()
 	if !mailed {
 		return true
 	}
-	replies, err := t.m.entries(context.Background(), t.key, RowFilter{Types: []engine.EventType{engine.EntryReply}, WithData: true})
-	done = err == nil
-	for _, reply := range replies {
-		if t.log.awaits(&reply) && t.run.Answer(t.ctx, reply.Seq, reply.Data) != nil {
+	done = true
+	after, err := t.m.scan(context.Background(), t.key, RowFilter{After: after, Types: []engine.EventType{engine.EntryReply}, WithData: true}, func(reply *engine.Entry) {
+		if t.log.awaits(reply) && t.run.Answer(t.ctx, reply.Seq, reply.Data) != nil {
 			done = false
 		}
-	}
+	})
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if done = done && err == nil; done {
+		t.mailRead = max(t.mailRead, after)
+	}
 	t.mailed = t.mailed || !done
 	return done
 }

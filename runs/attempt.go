@@ -27,6 +27,8 @@ type attempt struct {
 	offered bool
 	// resumptions counts those in the log, its own included.
 	resumptions int
+	// mailRead is the Ref of the last reply that has been dealt with. The attendant's lock guards it.
+	mailRead int64
 }
 
 // An unloading is the cause with which an attempt is stopped, until a time.
@@ -121,7 +123,7 @@ func (t *attempt) open(ctx context.Context, req *Request, meta engine.Meta) (his
 	} else {
 		err = t.create(req.entries(w.rec.RunID, meta, settings))
 	}
-	history.Final = !w.rec.Resumable
+	history.Final, history.KeepOwn = !w.rec.Resumable, !req.OtherAgents
 	w.began = time.Now()
 	return history, err
 }
@@ -174,7 +176,7 @@ func (t *attempt) reopen(ctx context.Context, s settings) (own []engine.Entry, e
 	if own, err = m.entries(ctx, t.key, RowFilter{Skip: engine.EntryStep}); err == nil {
 		w.catchUp(own, t.how == recovering && !t.adrift)
 		// Such a run is unloaded as soon as it waits again, or a deploy would fill the quota with runs that have nothing to do.
-		w.waitedBefore = t.how == recovering && w.status.State == Waiting
+		w.waitedBefore = t.how == recovering && (w.status.State == Waiting || w.status.OpenQuestions > 0)
 		resumed := engine.Entry{Event: engine.Event{Type: entryResumed, Time: time.Now()}, Options: jsontext.Marshal(s)}
 		if t.how == recovering {
 			resumed.Status = statusRecovered

@@ -71,7 +71,12 @@ func (m *Manager) start(ctx context.Context, req Request, durable bool) (*attemp
 		a.loop = new(req.Loop.Config)
 	}
 	if req.Timeout > 0 {
-		a.deadline = time.Now().Add(min(req.Timeout, 100*365*24*time.Hour)).UnixNano()
+		if !req.onlyRecover || req.deadline.IsZero() {
+			req.deadline = time.Now().Add(min(req.Timeout, 100*365*24*time.Hour))
+		}
+		a.deadline = req.deadline.UnixNano()
+	} else {
+		req.deadline = time.Time{}
 	}
 	if err := m.enrol(a); err != nil {
 		return nil, err

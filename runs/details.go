@@ -1,10 +1,12 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/corral-run/corral/engine"
@@ -27,9 +29,11 @@ type Details struct {
 	refs    map[*Call]contentRefs
 }
 
-type contentRefs struct{ prompt, answer int64 }
+// contentRefs are the rows of a call that have its content.
+type contentRefs struct{ call, end int64 }
 
-// Get returns a run. With content, that has its args, and its calls' prompts and answers.
+// Get returns a run. With content, that has its args, and its calls' prompts, options
+// and answers. Without, their labels and phases are cut to 200 characters too.
 func (m *Manager) Get(ctx context.Context, tenant, id string, content bool) (*Details, error) {
 	rec, err := m.find(ctx, tenant, id)
 	var d *Details
@@ -51,30 +55,58 @@ func (m *Manager) resultOf(ctx context.Context, rec Record) (*Finished, error) {
 	return &fin, err
 }
 
-// Page is [Manager.Get] with content, but with at most limit calls, from those
-// after a seq, and only their audit records. It ends early once their prompts and
-// answers pass 8 MiB, so that what it holds does not grow with the run's content.
-func (m *Manager) Page(ctx context.Context, tenant, id string, after, limit int) (d *Details, more bool, err error) {
-	if d, err = m.Get(ctx, tenant, id, false); err != nil {
-		return nil, false, err
+// Page is [Manager.Get] with content, but with no narration, and only the calls and audit
+// records of so many numbers after a seq. It ends early once their content passes 8 MiB, so
+// that neither its time nor its memory grows with the run. Only a first page with calls has the
+// args. next is the seq that the next page comes after, or 0 if there is none.
+func (m *Manager) Page(ctx context.Context, tenant, id string, after, limit int) (d *Details, next int, err error) {
+	rec, err := m.find(ctx, tenant, id)
+	if err == nil {
+		d, err = m.details(ctx, rec, RowFilter{Calls: &[2]int{after, after + limit}, Types: pageTypes})
 	}
+	if err == nil {
+		d.OpenQuestions = rec.OpenQuestions // which this page's calls alone would not give
+		next, err = m.fill(ctx, rec.Key, d, after+limit)
+	}
+	if err == nil && d.argsRef != 0 && after == 0 && limit > 0 {
+		d.Args, err = m.cfg.Store.Data(ctx, d.argsRef)
+	}
+	if err == nil && !rec.State.Live() {
+		d.Result, err = m.resultOf(ctx, rec)
+	}
+	return d, next, about("show", id, err)
+}
+
+var pageTypes = []engine.EventType{
+	engine.EventStart, entryArgs, entryResumed, engine.EventEnd, engine.EntryCall, engine.EventAgentStart, engine.EntryCallStart,
+	engine.EventQuestion, engine.EntryReply, engine.EntryStep, engine.EntryUsage, engine.EventAgentEnd, engine.EntryCallEnd,
+}
+
+// fill gives a page's calls their content, and drops those that there is no room for. The page reaches to the seq last.
+func (m *Manager) fill(ctx context.Context, key Key, d *Details, last int) (next int, err error) {
 	room := 8 << 20
-	read := func(ref int64) (data []byte) {
-		if ref != 0 && err == nil {
-			data, err = m.cfg.Store.Data(ctx, ref)
-			room -= len(data)
+	for i, c := range d.Calls {
+		if room <= 0 {
+			next, d.Calls = d.Calls[i-1].Seq, d.Calls[:i]
+			d.Records = slices.DeleteFunc(d.Records, func(r audit.Record) bool { return r.Seq > next })
+			return next, nil
 		}
-		return data
+		refs := d.refs[c]
+		for _, ref := range slices.DeleteFunc([]int64{refs.call, refs.end}, func(ref int64) bool { return ref == 0 }) {
+			rows, err := m.cfg.Store.Rows(ctx, key, RowFilter{After: ref - 1, Limit: 1, WithData: true})
+			entries, damage := decode(rows)
+			if err = cmp.Or(err, damage); err != nil || len(rows) == 0 {
+				return 0, cmp.Or(err, ErrNoContent)
+			}
+			d.takeContent(&entries[0], ref, false)
+			room -= rows[0].size()
+		}
 	}
-	later := slices.DeleteFunc(d.Calls, func(c *Call) bool { return c.Seq <= after })
-	n, last := 0, after
-	for ; n < min(limit, len(later)) && room > 0; n++ {
-		c := later[n]
-		c.Prompt, c.Answer, last = string(read(d.refs[c].prompt)), read(d.refs[c].answer), c.Seq
+	later, err := m.cfg.Store.Rows(ctx, key, RowFilter{Calls: &[2]int{last, math.MaxInt32}, Types: []engine.EventType{engine.EntryCall, engine.EventAgentStart}, Limit: 1})
+	if len(later) == 0 {
+		return 0, err
 	}
-	d.Calls, d.Args = later[:n], read(d.argsRef)
-	d.Records = slices.DeleteFunc(d.Records, func(r audit.Record) bool { return r.Seq != 0 && (r.Seq <= after || r.Seq > last) })
-	return d, n < len(later), about("show", id, err)
+	return last, nil
 }
 
 // Asked returns a run's request to be shown. Unlike [Manager.Request] it also
@@ -116,12 +148,15 @@ func (m *Manager) details(ctx context.Context, rec Record, filter RowFilter) (*D
 	keep := audit.SinkFunc(func(r audit.Record) error { d.Records = append(d.Records, r); return nil })
 	recorder := audit.NewRecorder(keep, m.cfg.Logger, rec.Parent, rec.ResumedFrom)
 	_, err := m.scanRows(ctx, rec.Key, filter, func(e *engine.Entry, row *Row) {
+		if !filter.WithData {
+			abridge(e)
+		}
 		for _, event := range d.Apply(e) {
 			if recorder.OnEvent(event); event.Type == engine.EventLog || event.Type == engine.EventPhase {
 				d.Narration = append(d.Narration, event)
 			}
 		}
-		d.takeContent(e, row, filter.Seq > 0)
+		d.takeContent(e, row.Ref, filter.Seq > 0)
 	})
 	if rec.State == Interrupted {
 		d.interrupt()
@@ -131,11 +166,7 @@ func (m *Manager) details(ctx context.Context, rec Record, filter RowFilter) (*D
 	return d, err
 }
 
-func (d *Details) takeContent(e *engine.Entry, row *Row, withTranscript bool) {
-	var ref int64
-	if row.HasData {
-		ref = row.Ref
-	}
+func (d *Details) takeContent(e *engine.Entry, ref int64, withTranscript bool) {
 	if e.Type == entryArgs {
 		d.Args, d.argsRef = e.Data, ref
 	}
@@ -145,9 +176,12 @@ func (d *Details) takeContent(e *engine.Entry, row *Row, withTranscript bool) {
 	}
 	switch c := d.Calls[at]; {
 	case e.Type == engine.EntryCall:
-		c.Prompt, c.Options, d.refs[c] = string(e.Data), e.Options, contentRefs{prompt: ref}
+		c.Label, c.Prompt, c.Options, c.Answer, d.refs[c] = e.Label, string(e.Data), e.Options, nil, contentRefs{call: ref}
+		if e.Phase != nil {
+			c.Phase = *e.Phase
+		}
 	case e.Ends():
-		c.Answer, d.refs[c] = e.Data, contentRefs{d.refs[c].prompt, ref}
+		c.Answer, d.refs[c] = e.Data, contentRefs{d.refs[c].call, ref}
 	case e.Type == engine.EntryStep && withTranscript:
 		c.Transcript = append(c.Transcript, TimedStep{e.Time, e.Step})
 	}

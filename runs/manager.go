@@ -36,6 +36,8 @@ type Config struct {
 	// UnloadAfter is how long a run waits before it is unloaded: a minute. It then
 	// holds no memory or quota, and is rebuilt by replay when its wait is over.
 	UnloadAfter time.Duration
+	// DrainTimeout is how long [Manager.Serve], as it stops, lets functions with effects go on: 20 seconds.
+	DrainTimeout time.Duration
 	// Allowance, if set, gives a tenant's limit on tokens. It is asked for each run, agent and
 	// model call, so it may change its answer at any time, and must be quick and safe for concurrent use.
 	Allowance func(tenant string) Allowance
@@ -75,6 +77,7 @@ func New(eng *engine.Engine, cfg Config) *Manager {
 	keep.RecordCount = cmp.Or(max(keep.RecordCount, 0), 100_000)
 	keep.UsageAge = cmp.Or(max(keep.UsageAge, 0), 400*24*time.Hour)
 	cfg.UnloadAfter = cmp.Or(cfg.UnloadAfter, time.Minute)
+	cfg.DrainTimeout = cmp.Or(cfg.DrainTimeout, 20*time.Second)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	return &Manager{
 		eng: eng, cfg: cfg, keys: secret.NewKeys("", cfg.SecretEnv...),
@@ -178,13 +181,17 @@ func (m *Manager) isClosed() bool {
 	return m.closed
 }
 
-// Delete removes the content of a run that is not live, and keeps its record. The
+// Delete removes the content of a run that is not live, and keeps its record. One
+// that is interrupted is cancelled, as it could never go on. The
 // runs that retry each other share their answers, so all of theirs goes too,
 // unless this one is a retry that got no answer of its own.
 func (m *Manager) Delete(ctx context.Context, tenant, id string) error {
 	rec, err := m.find(ctx, tenant, id)
 	if err == nil && !rec.Resumable {
 		err = ErrNoContent
+	}
+	if err == nil && rec.State == Interrupted {
+		err = m.closeInterrupted(rec.Key, errors.New("it was deleted"))
 	}
 	var keys []Key
 	if err == nil {
@@ -227,7 +234,9 @@ func (m *Manager) Healthy(ctx context.Context) error {
 
 // Close refuses new runs, and leaves the live ones interrupted, for whoever takes
 // them up. It returns when their agents have stopped.
-func (m *Manager) Close() {
+func (m *Manager) Close() { m.shutDown(0) }
+
+func (m *Manager) shutDown(patience time.Duration) {
 	m.mu.Lock()
 	if !m.closed {
 		m.closed = true
@@ -237,11 +246,34 @@ func (m *Manager) Close() {
 	m.mu.Unlock()
 	var stopping errgroup.Group
 	stopping.SetLimit(64) // there may be very many that rest
+	draining, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
 	for _, a := range live {
-		stopping.Go(func() error { a.stop(errShuttingDown); return nil })
+		stopping.Go(func() error { a.interruptAfterEffects(draining); return nil })
 	}
 	_ = stopping.Wait() // none fails
 	m.tasks.Wait()
+}
+
+// interruptAfterEffects stops the run once no function with effects is under way, or ctx
+// has ended. It does not wait for that, so that the other runs are handed over meanwhile.
+func (a *attendant) interruptAfterEffects(ctx context.Context) {
+	var t *attempt
+	if ctx.Err() == nil {
+		t = a.loaded()
+	}
+	if t == nil {
+		a.stop(errShuttingDown)
+		return
+	}
+	done := t.run.HoldEffects()
+	go func() {
+		select {
+		case <-done:
+		case <-ctx.Done():
+		}
+		a.stop(errShuttingDown)
+	}()
 }
 
 // inBackground runs a task that [Manager.Close] waits for, unless that has been called.

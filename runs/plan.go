@@ -43,8 +43,11 @@ func (m *Manager) plan(ctx context.Context, req *Request) (p plan, err error) {
 			return p, err
 		}
 	}
+	if req.MustSurvive && (m.holdsKey(req.Script, string(req.Args)) || req.Loop != nil && m.holdsKey(req.Loop.Objective)) {
+		return p, engine.Errorf(engine.ErrInvalidArgument, "the request holds an API key or a token of this host's, which is never stored, so the run could not survive a restart")
+	}
 	p.rec = Record{
-		Key: keyOf(req.Parent.Tenant, id), Parent: req.Parent, Journal: id, Unlisted: req.Nested,
+		Key: keyOf(req.Parent.Tenant, id), Parent: req.Parent, Journal: id, Tag: req.Tag, Unlisted: req.Nested,
 		Summary: Summary{RunID: id, Resumable: !req.NoContent && m.cfg.Store != nil},
 		Seed:    rand.Uint64(), //nolint:gosec // it only seeds Math.random
 	}
@@ -79,9 +82,13 @@ func (m *Manager) planResuming(ctx context.Context, req *Request, p *plan) error
 		return ErrInUse
 	}
 	stored, err := m.readRequest(ctx, earlier)
+	if err == nil && req.onlyRecover && req.Loop != nil { // a deploy's new settings are for new loops, as this one's log needs its old ones
+		req.Loop.MaxRounds = nil
+		req.Loop.Config, err = req.Loop.Config.WithShape(stored.loopShape())
+	}
 	switch {
 	case err == nil:
-		if p.difference = stored.difference(req); req.Recover && earlier.State == Interrupted && p.difference == "" && stored.Shape == m.shapeOf(req) {
+		if p.difference = stored.difference(req); req.Recover && earlier.State == Interrupted && p.difference == "" && m.fits(&stored, req) {
 			p.how, p.rec, p.from = recovering, earlier, stored.From
 			return nil
 		}

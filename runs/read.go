@@ -97,20 +97,38 @@ func (m *Manager) scan(ctx context.Context, key Key, filter RowFilter, take func
 	return m.scanRows(ctx, key, filter, func(e *engine.Entry, _ *Row) { take(e) })
 }
 
-func (m *Manager) scanRows(ctx context.Context, key Key, filter RowFilter, take func(*engine.Entry, *Row)) (int64, error) {
-	for filter.Limit = 1000; ; {
-		rows, err := m.cfg.Store.Rows(ctx, key, filter)
-		var entries []engine.Entry
-		if err == nil {
-			entries, err = decode(rows)
-		}
-		for i := range entries {
-			take(&entries[i], &rows[i])
-			filter.After = rows[i].Ref
-		}
-		if err != nil || len(rows) < filter.Limit {
-			return filter.After, err
-		}
+func (m *Manager) scanRows(ctx context.Context, key Key, filter RowFilter, take func(*engine.Entry, *Row)) (_ int64, err error) {
+	for more := true; more && err == nil; {
+		more, err = m.scanPage(ctx, key, &filter, take)
+	}
+	return filter.After, err
+}
+
+// pageBytes is about the most that a reader of a log holds of it at once.
+const pageBytes = 4 << 20
+
+// scanPage moves the filter past the rows that it reads, and reports whether there may be more.
+func (m *Manager) scanPage(ctx context.Context, key Key, filter *RowFilter, take func(*engine.Entry, *Row)) (more bool, err error) {
+	filter.Limit, filter.MaxBytes = 1000, pageBytes
+	rows, err := m.cfg.Store.Rows(ctx, key, *filter)
+	if err != nil {
+		return false, err
+	}
+	entries, err := decode(rows)
+	bytes := 0
+	for i := range entries {
+		take(&entries[i], &rows[i])
+		filter.After, bytes = rows[i].Ref, bytes+rows[i].size()
+	}
+	return len(rows) == filter.Limit || bytes >= pageBytes, err
+}
+
+func (r *Row) size() int { return len(r.Head) + len(r.Content) + len(r.Data) }
+
+// abridge cuts what a script can make long in an entry, so that a status does not hold it for every call.
+func abridge(e *engine.Entry) {
+	if e.Label, e.Options = bounded(e.Label), nil; e.Phase != nil {
+		e.Phase = new(bounded(*e.Phase))
 	}
 }
 

@@ -2,10 +2,11 @@ package runs
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"strings"
 	"time"
 
 	"github.com/corral-run/corral/engine"
@@ -20,7 +21,8 @@ type Request struct {
 	// of the whole run, and so first those of any earlier attempts.
 	engine.Request
 	Loop *Loop
-	// Timeout, if positive, cancels the run so long after it was started or resumed.
+	// Timeout, if positive, cancels the run so long after it was started or resumed. It
+	// goes on counting when [Manager.Serve] recovers the run.
 	Timeout time.Duration
 
 	// ResumeFrom is an earlier run of the same tenant, whose answers may be reused.
@@ -28,6 +30,12 @@ type Request struct {
 	// Recover goes on with that run itself, under its own id, if it was interrupted
 	// and its script and args are unchanged. Otherwise this is a new run, which retries it.
 	Recover bool
+	// OtherAgents says that someone has chosen other agents for a run that is recovered, and wants
+	// their answers. Otherwise a call that had ended is never made again, even if a deploy has changed the model.
+	OtherAgents bool
+	// MustSurvive refuses a run that could not be recovered, since its script, args or
+	// objective holds a key, which is never stored.
+	MustSurvive bool
 
 	// NoContent keeps only the run's record, so that it cannot be resumed.
 	NoContent bool
@@ -35,6 +43,8 @@ type Request struct {
 	Nested bool
 	// Host is any JSON that the host wants back when the run is resumed.
 	Host json.RawMessage
+	// Tag is a short text of the host's, with no content in it, that stays in the run's [Record].
+	Tag string
 
 	// OnEntry is like OnEvent, but gets every entry of the log, without its Data.
 	OnEntry func(engine.Entry)
@@ -42,7 +52,8 @@ type Request struct {
 	// If the store loses its lease, the manager follows the run to its end, wherever that is, and then calls it.
 	OnEnd func(Finished)
 
-	onlyRecover bool // nobody asked for a retry, should the run have ended meanwhile
+	deadline    time.Time // of its Timeout
+	onlyRecover bool      // nobody asked for a retry, should the run have ended meanwhile
 }
 
 // Loop is what a Ralph loop has in place of a script.
@@ -60,6 +71,7 @@ type settings struct {
 	MaxAgents   *int            `json:"maxAgents,omitzero"`
 	TokenBudget int64           `json:"tokenBudget,omitzero"`
 	Timeout     time.Duration   `json:"timeout,omitzero"`
+	Deadline    time.Time       `json:"deadline,omitzero"`
 	Host        json.RawMessage `json:"host,omitzero"`
 	Loop        *Loop           `json:"loop,omitzero"`
 	Ask         bool            `json:"ask,omitzero"`
@@ -86,7 +98,7 @@ func (req *Request) needs() needs {
 func (m *Manager) settingsOf(req *Request, from ralph.Progress) settings {
 	return settings{
 		Dialect: req.Dialect, Route: req.Route, Limits: req.Limits, MaxAgents: req.MaxAgents, TokenBudget: req.TokenBudget,
-		Timeout: req.Timeout, Host: req.Host, Loop: req.Loop, Ask: req.Ask, Shape: m.shapeOf(req), From: from, Needs: req.needs(),
+		Timeout: req.Timeout, Deadline: req.deadline, Host: req.Host, Loop: req.Loop, Ask: req.Ask, Shape: m.shapeOf(req), From: from, Needs: req.needs(),
 	}
 }
 
@@ -95,6 +107,20 @@ func (m *Manager) shapeOf(req *Request) string {
 		return ""
 	}
 	return req.Loop.Config.Shape(req.Loop.MaxRounds) + " " + m.eng.Identity(req.Route, req.Parent)
+}
+
+// fits reports whether a loop's stored log can be replayed for a request.
+func (m *Manager) fits(stored *storedRequest, req *Request) bool {
+	if req.Loop == nil || req.OtherAgents {
+		return stored.Shape == m.shapeOf(req)
+	}
+	return stored.loopShape() == req.Loop.Config.Shape(req.Loop.MaxRounds)
+}
+
+// loopShape leaves out the identity of the agents.
+func (s *storedRequest) loopShape() string {
+	shape, _, _ := strings.Cut(s.Shape, " ")
+	return shape
 }
 
 // entries returns the first entries of a run's log, whose meta is given.
@@ -142,11 +168,14 @@ func (m *Manager) readRequest(ctx context.Context, rec Record) (stored storedReq
 		}
 	}
 	if err == nil && !found {
-		err = errNoRequest
+		if rec, err = m.cfg.Store.Find(ctx, rec.Key); err == nil && rec.Resumable {
+			err = errNoRequest
+		}
+		err = cmp.Or(err, ErrNoContent) // it was deleted just now
 	}
 	s := stored.settings
 	req.Dialect, req.Route, req.Limits, req.MaxAgents, req.TokenBudget = s.Dialect, s.Route, s.Limits, s.MaxAgents, s.TokenBudget
-	req.Timeout, req.Host, req.Loop, req.Ask = s.Timeout, s.Host, s.Loop, s.Ask
+	req.Timeout, req.deadline, req.Host, req.Loop, req.Ask = s.Timeout, s.Deadline, s.Host, s.Loop, s.Ask
 	req.Parent, req.Nested, req.ResumeFrom, req.Recover = rec.Parent, rec.Unlisted, rec.RunID, true
 	return stored, err
 }
@@ -186,14 +215,20 @@ func (s *storedRequest) difference(req *Request) string {
 // prepared gives a stored request its functions, and checks that it has all that it had.
 func (m *Manager) prepared(stored storedRequest) (Request, error) {
 	req := stored.Request
-	if stored.Struck {
-		return req, errStruck
-	}
 	if m.cfg.Prepare != nil && !m.cfg.Prepare(&req) {
 		return req, errNotOurs
 	}
-	if had, has := stored.Needs, req.needs(); had.Workflows && !has.Workflows || had.Functions && !has.Functions || had.Check && !has.Check {
-		return req, fmt.Errorf("it was started with %+v, and Config.Prepare must supply those again", had)
+	if stored.Struck {
+		return req, errStruck
+	}
+	if !req.deadline.IsZero() { // the host may have another timeout by now
+		req.deadline = req.deadline.Add(req.Timeout - stored.settings.Timeout)
+	}
+	switch had, has := stored.Needs, req.needs(); {
+	case had.Check && !has.Check:
+		return req, errors.New("its loop was started with a check, and this host has none")
+	case had.Workflows && !has.Workflows, had.Functions && !has.Functions:
+		return req, errors.New("it was started with saved workflows or functions of its own, and Config.Prepare must supply those again")
 	}
 	return req, nil
 }

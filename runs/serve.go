@@ -16,9 +16,10 @@ import (
 
 // Serve takes up interrupted runs, at once and whenever another owner leaves
 // some, and prunes the store. When ctx ends it closes the manager, and returns.
+// A run in which a function with effects is under way first gets [Config.DrainTimeout] for that to end.
 func (m *Manager) Serve(ctx context.Context) {
 	const lookEvery = 250 * time.Millisecond
-	defer m.Close()
+	defer m.shutDown(m.cfg.DrainTimeout)
 	passedOver := map[Key]bool{}
 	for ctx.Err() == nil {
 		began := time.Now()
@@ -90,6 +91,13 @@ func (m *Manager) takeUpOne(ctx context.Context, rec Record) error {
 	req, err := m.toResume(ctx, rec)
 	if req.onlyRecover = true; err == nil {
 		_, err = m.Start(ctx, req)
+	}
+	if errors.Is(err, errStruck) { // or it would wait for ever for a recovery that cannot come
+		lease := m.lease()
+		if rec, err = m.cfg.Store.Claim(lease, rec.Key); err == nil {
+			fault := engine.Errorf(engine.ErrInterrupted, "the run was interrupted, and cannot go on by itself: %v", errStruck)
+			_, err = m.closeOwn(lease, rec, m.feedFor(rec, unstorable{}), Errored, fault)
+		}
 	}
 	return err
 }

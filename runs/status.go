@@ -108,6 +108,7 @@ type Call struct {
 
 	phase             *Phase
 	key               string // of its question
+	replied           bool   // to that
 	unlabelled        bool
 	announced, closed bool // by an agent-start, and by an agent-end
 }
@@ -162,6 +163,7 @@ func (s *Status) applyToCall(c *Call, e *engine.Entry) (events []engine.Event) {
 	case engine.EntryCall:
 		if !c.Asked.IsZero() { // an attempt under other settings has made another call of this number
 			s.move(c, CallQueued)
+			s.withdrawQuestionsAfter(c)
 			c.Label, c.Ended, c.Reason, c.Message = e.Label, time.Time{}, "", ""
 		}
 		if c.Asked, c.Until = e.Time, e.Until; c.Kind == engine.KindTimer {
@@ -177,14 +179,18 @@ func (s *Status) applyToCall(c *Call, e *engine.Entry) (events []engine.Event) {
 			return []engine.Event{s.event(c, engine.EventAgentStart, e.Time)}
 		}
 	case engine.EventQuestion:
-		if c.key = e.Key; c.State != CallWaiting { // or it is only asked again, after an interruption
-			s.move(c, CallWaiting)
+		if c.replied && c.key == e.Key { // a recovery that has yet to see the reply
+			break
+		}
+		askedAgain := c.State == CallWaiting // after an interruption
+		s.move(c, CallWaiting)
+		if c.key, c.Question, c.replied = e.Key, e.Ask, false; !askedAgain {
 			event := s.event(c, engine.EventQuestion, e.Time)
-			event.Ask, c.Question = e.Ask, e.Ask
+			event.Ask = e.Ask
 			return []engine.Event{event}
 		}
 	case engine.EntryReply:
-		if c.State == CallWaiting {
+		if c.replied = true; c.State == CallWaiting {
 			s.move(c, CallQueued)
 		}
 	case engine.EntryUsage:
@@ -200,6 +206,15 @@ func (s *Status) applyToCall(c *Call, e *engine.Entry) (events []engine.Event) {
 		return s.close(c, CallState(e.Outcome), e.Time)
 	}
 	return nil
+}
+
+// withdrawQuestionsAfter closes those that an earlier attempt came to by a path that this one has left.
+func (s *Status) withdrawQuestionsAfter(c *Call) {
+	for at, _ := s.indexOf(c.Seq); s.OpenQuestions > 0 && at < len(s.Calls); at++ {
+		if later := s.Calls[at]; later.State == CallWaiting {
+			s.move(later, CallQueued)
+		}
+	}
 }
 
 func (s *Status) charge(c *Call, u engine.Usage) {

@@ -59,7 +59,7 @@ type Store interface {
 	Posted(ctx context.Context) ([]Key, error)
 
 	// Forget removes the content of runs, and keeps their records. It fails with
-	// [ErrInUse] if one of them is live.
+	// [ErrInUse] if a run of one of their journals is live.
 	Forget(ctx context.Context, keys []Key) error
 	// Prune removes some of what is past the limits, and reports whether more is.
 	Prune(ctx context.Context, keep Retention) (more bool, err error)
@@ -105,6 +105,8 @@ type Record struct {
 	// share their answers and their Seed, and their content is pruned together.
 	Journal string `json:"journal"`
 	Seed    uint64 `json:"seed,string"`
+	// Tag is the request's.
+	Tag string `json:"tag,omitzero"`
 	// Unlisted runs are found only by id or by journal.
 	Unlisted bool `json:"unlisted,omitzero"`
 	// These count the latest attempts, in a row, that died with no outcome: as they began, and later.
@@ -164,6 +166,8 @@ type Spending struct {
 type RowFilter struct {
 	After int64 // a Ref
 	Seq   int   // of one call, if it is set
+	// Calls, if set, leaves out the rows of calls that are not above its first Seq and up to its second.
+	Calls *[2]int
 	// Types, if set, are those to return. Skip, if set, is one to leave out.
 	Types    []engine.EventType
 	Skip     engine.EventType

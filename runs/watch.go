@@ -22,7 +22,9 @@ type Watcher struct {
 	// What Next has yet to give.
 	change  Change
 	changed map[*Call]struct{}
+	behind  bool // the store has more already
 	// What it has given.
+	calls   []*Call
 	summary Summary
 	phases  int
 	usage   engine.Usage
@@ -32,7 +34,8 @@ type Watcher struct {
 type Change struct {
 	// Summary is the run as it is now.
 	Summary Summary
-	// Events are the new ones. The last change's end with the end event.
+	// Events are the new ones, of which the run's last is its end. Here and in
+	// Calls, labels and phases are cut to 200 characters.
 	Events []engine.Event
 	// Calls are those that are new or have changed, in order, without their content.
 	// They are valid until the next change is asked for.
@@ -47,21 +50,26 @@ type Change struct {
 	Result *Finished
 }
 
-// Watch returns a watcher, whose first change has all that the run has done so far.
+// Watch returns a watcher, which begins with all that the run has done so far. That is
+// one change, unless the log is very long.
 func (m *Manager) Watch(ctx context.Context, tenant, id string) (*Watcher, error) {
 	rec, err := m.find(ctx, tenant, id)
 	if err != nil {
 		return nil, about("follow", id, err)
 	}
-	return &Watcher{m: m, key: rec.Key, changed: map[*Call]struct{}{}}, nil
+	return &Watcher{m: m, key: rec.Key, behind: true, changed: map[*Call]struct{}{}}, nil
 }
 
 // Next waits for a change. An error loses nothing, so it may be called again after one.
 func (w *Watcher) Next(ctx context.Context) (Change, error) {
 	// A busy run is seen soon, and a quiet one costs the store little.
 	const soonest, latest = 10 * time.Millisecond, 400 * time.Millisecond
+	for _, c := range w.calls {
+		c.Question = nil // it may be long, and comes again with any entry that asks it
+	}
+	w.calls = nil
 	var pause time.Duration
-	if w.summary.RunID != "" {
+	if !w.behind {
 		pause = soonest
 	}
 	for ; ; pause = min(max(2*pause, soonest), latest) {
@@ -100,14 +108,15 @@ func (w *Watcher) read(ctx context.Context) error {
 		return err
 	}
 	before := w.after
-	if w.after, err = w.m.scan(ctx, w.key, RowFilter{After: before}, w.apply); err != nil {
+	if err := w.readRows(ctx); err != nil {
 		return err
 	}
 	switch {
+	case w.behind:
 	case rec.State == Interrupted && w.after != before:
 		return w.read(ctx) // those entries may be from its recovery
 	case rec.State == Interrupted && w.status.State != Interrupted:
-		w.touchOpenCalls()
+		w.touch(w.status.Calls, CallRunning)
 		w.status.interrupt()
 	case rec.State.Ended():
 		fin, err := w.m.resultOf(ctx, rec)
@@ -125,12 +134,31 @@ func (w *Watcher) read(ctx context.Context) error {
 	return nil
 }
 
-func (w *Watcher) apply(e *engine.Entry) {
-	if e.Type == entryResumed || e.Type == engine.EventEnd {
-		w.touchOpenCalls()
+// readRows stops once it has a few pages' worth of bytes, so that no change is huge.
+func (w *Watcher) readRows(ctx context.Context) (err error) {
+	filter, room := RowFilter{After: w.after}, 2*pageBytes
+	for w.behind = true; w.behind && room > 0 && err == nil; w.after = filter.After {
+		w.behind, err = w.m.scanPage(ctx, w.key, &filter, func(e *engine.Entry, row *Row) {
+			w.apply(e)
+			room -= row.size()
+		})
 	}
-	if e.Type == entryResumed && e.Status == statusRecovered {
-		w.change.Recovered = append(w.change.Recovered, e.Time)
+	return err
+}
+
+func (w *Watcher) apply(e *engine.Entry) {
+	abridge(e)
+	switch e.Type {
+	case engine.EventEnd:
+		w.touch(w.status.Calls, CallQueued, CallRunning, CallWaiting)
+	case engine.EntryCall:
+		if at, _ := w.status.indexOf(e.Seq); w.status.OpenQuestions > 0 {
+			w.touch(w.status.Calls[at:], CallWaiting)
+		}
+	case entryResumed:
+		if w.touch(w.status.Calls, CallRunning); e.Status == statusRecovered {
+			w.change.Recovered = append(w.change.Recovered, e.Time)
+		}
 	}
 	w.change.Events = append(w.change.Events, w.status.Apply(e)...)
 	if at, isCall := w.status.indexOf(e.Seq); isCall {
@@ -138,10 +166,10 @@ func (w *Watcher) apply(e *engine.Entry) {
 	}
 }
 
-// touchOpenCalls notes the calls that an interruption or an end is about to change.
-func (w *Watcher) touchOpenCalls() {
-	for _, c := range w.status.Calls {
-		if c.Ended.IsZero() {
+// touch notes the calls in some states, which an entry about something else is going to change.
+func (w *Watcher) touch(calls []*Call, states ...CallState) {
+	for _, c := range calls {
+		if slices.Contains(states, c.State) {
 			w.changed[c] = struct{}{}
 		}
 	}
@@ -157,7 +185,7 @@ func (w *Watcher) take() Change {
 		c.UsageByModel = slices.Clone(s.UsageByModel)
 	}
 	w.change, w.changed = Change{}, map[*Call]struct{}{}
-	w.summary, w.phases, w.usage = c.Summary, len(s.Phases), s.Usage
+	w.calls, w.summary, w.phases, w.usage = c.Calls, c.Summary, len(s.Phases), s.Usage
 	return c
 }
 

@@ -132,7 +132,8 @@ func TestALocalServerTradesItsTokenAndRefusesOtherHosts(t *testing.T) {
 	assert.Equal(t, []any{303, "./"}, []any{traded.Status, traded.Header.Get("Location")})
 	assert.Equal(t, "error", browser.OK("GET", run, "").Get("state").Str)
 
-	retry := browser.OK("POST", run+"/resume", "").Get("runId").Str
+	retry := browser.OK("POST", run+"/resume", "", "Idempotency-Key: a click").Get("runId").Str
+	assert.Equal(t, retry, browser.OK("POST", run+"/resume", "", "Idempotency-Key: a click").Get("runId").Str)
 	assert.Equal(t, run, "/v1/runs/"+browser.Finish("/v1/runs/"+retry).Get("resumedFrom").Str)
 	refusedWith(t, browser.Do("POST", "/v1/runs", apitest.Script("return 1")), 403, "FORBIDDEN")
 	for _, header := range append(otherSites, "Host: example.com", "Host: localhost.example.com", "Host: 127.0.0.1.example.com:80") {

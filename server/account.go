@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"sync"
 
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
@@ -21,6 +22,9 @@ type account struct {
 	tools   *tool.Config
 	resume  func(ctx context.Context, id string) (string, error)
 	maxBody int64
+	// resumed has the runs that resume has begun, by Idempotency-Key and earlier run.
+	resumed  map[[2]string]string
+	resuming sync.Mutex
 
 	rate           *rate.Limiter
 	streams, bulky *semaphore.Weighted
@@ -32,7 +36,7 @@ const maxBulky = 16
 func newAccount(tenant string, manager *runs.Manager, perSecond, streams int) *account {
 	perSecond = cmp.Or(max(perSecond, 0), 1000)
 	return &account{
-		tenant: tenant, runs: manager, rate: rate.NewLimiter(rate.Limit(perSecond), 2*perSecond),
+		tenant: tenant, runs: manager, resumed: map[[2]string]string{}, rate: rate.NewLimiter(rate.Limit(perSecond), 2*perSecond),
 		streams: semaphore.NewWeighted(int64(cmp.Or(max(streams, 0), 256))), bulky: semaphore.NewWeighted(maxBulky),
 	}
 }

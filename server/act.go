@@ -1,10 +1,11 @@
 package server
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/corral-run/corral/engine"
@@ -32,19 +33,15 @@ func (x *exchange) cancel() error {
 }
 
 func (x *exchange) answer() error {
-	const maxBody = 2 << 20 // a question has a lower limit of its own, which it words better
-	body, err := x.body(maxBody)
-	if err != nil {
-		return err
-	}
+	const shape = `{"value": ANSWER}, with "seq": NUMBER if several questions are open`
 	var given struct {
 		Seq   int             `json:"seq"`
 		Value json.RawMessage `json:"value"`
 	}
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.DisallowUnknownFields()
-	if !json.Valid(body) || decoder.Decode(&given) != nil || given.Value == nil {
-		return refusal(http.StatusBadRequest, `the body must be {"value": ANSWER}, with "seq": NUMBER if several questions are open`)
+	if err := x.decode(&given, shape); err != nil {
+		return err
+	} else if given.Value == nil {
+		return refusal(http.StatusBadRequest, "the body must be %s", shape)
 	}
 	ctx := x.r.Context()
 	rec, err := x.runs.Find(ctx, x.tenant, x.id())
@@ -72,13 +69,25 @@ func (x *exchange) onlyQuestion(id string) (seq int, err error) {
 	return q.Seq, nil
 }
 
+// delete reaches every attempt, since each has the script and the args.
 func (x *exchange) delete() error {
-	rec, err := x.runs.Find(x.r.Context(), x.tenant, x.id())
+	ctx := x.r.Context()
+	rec, err := x.runs.Find(ctx, x.tenant, x.id())
+	var attempts []runs.Summary
 	if err == nil {
-		err = x.runs.Delete(x.r.Context(), x.tenant, rec.RunID)
+		attempts, err = x.runs.Attempts(ctx, x.tenant, rec.RunID)
 	}
 	if err != nil {
 		return err
+	}
+	attempts = slices.DeleteFunc(attempts, func(run runs.Summary) bool { return !run.Resumable })
+	if len(attempts) == 0 {
+		return refusal(http.StatusGone, "run %s has no content: it has been deleted or pruned", rec.RunID)
+	}
+	for _, run := range slices.Backward(attempts) { // only the latest can be live or interrupted
+		if err := x.runs.Delete(ctx, x.tenant, run.RunID); err != nil && !errors.Is(err, runs.ErrNoContent) {
+			return err
+		}
 	}
 	return x.ok(map[string]string{"deleted": rec.RunID})
 }

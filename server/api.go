@@ -25,15 +25,15 @@ import (
 type operation struct {
 	serve func(*exchange) error
 	load  load
-	// operator says that the operator's token is good for it too.
-	operator bool
+	// query says that it has parameters, and operator that the operator's token is good for it too.
+	query, operator bool
 }
 
 type byMethod map[string]operation
 
 var operations = map[string]byMethod{
-	"/runs":                  {"POST": {serve: (*exchange).start, load: bulky}, "GET": {serve: (*exchange).list}},
-	"/runs/{id}":             {"GET": {serve: (*exchange).showRun, load: bulky}, "DELETE": {serve: (*exchange).delete}},
+	"/runs":                  {"POST": {serve: (*exchange).start, load: bulky}, "GET": {serve: (*exchange).list, query: true}},
+	"/runs/{id}":             {"GET": {serve: (*exchange).showRun, load: bulky, query: true}, "DELETE": {serve: (*exchange).delete}},
 	"/runs/{id}/calls/{seq}": {"GET": {serve: (*exchange).showCall, load: bulky}},
 	"/runs/{id}/request":     {"GET": {serve: (*exchange).showRequest, load: bulky}},
 	"/runs/{id}/attempts":    {"GET": {serve: (*exchange).listAttempts}},
@@ -43,7 +43,7 @@ var operations = map[string]byMethod{
 	"/runs/{id}/resume":      {"POST": {serve: (*exchange).resumeRun, load: bulky}},
 	"/runs/{id}/answer":      {"POST": {serve: (*exchange).answer}},
 	"/functions":             {"GET": {serve: (*exchange).listFunctions}},
-	"/usage":                 {"GET": {serve: (*exchange).showUsage, operator: true}},
+	"/usage":                 {"GET": {serve: (*exchange).showUsage, query: true, operator: true}},
 	"/session":               {"GET": {serve: (*exchange).showSession}, "POST": {serve: (*exchange).signIn}, "DELETE": {serve: (*exchange).signOut}},
 }
 
@@ -82,6 +82,8 @@ func (s *Server) dispatch(w http.ResponseWriter, r *http.Request, methods byMeth
 		return refusal(http.StatusMethodNotAllowed, "this path takes %s", allowed)
 	case who.runs == nil && !op.operator:
 		return refusal(http.StatusForbidden, "this token is only for metrics and usage")
+	case r.URL.RawQuery != "" && !op.query:
+		return refusal(http.StatusBadRequest, "this request takes no parameters")
 	}
 	if op.load != stream { // a store may wait long for its database to come back
 		ctx, cancel := context.WithTimeout(r.Context(), 2*s.front.IOTimeout)
@@ -110,6 +112,21 @@ func (x *exchange) body(limit int64) ([]byte, error) {
 		return nil, refusal(http.StatusBadRequest, "the body did not arrive whole and in time")
 	}
 	return bytes.TrimPrefix(data, []byte("\ufeff")), nil
+}
+
+// decode reads a small body that has no other members than a struct, and says otherwise what shape it should have.
+func (x *exchange) decode(into any, shape string) error {
+	const limit = 2 << 20 // an answer has a lower one of its own, which is worded better
+	body, err := x.body(limit)
+	if err != nil || len(bytes.TrimSpace(body)) == 0 {
+		return err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	if !json.Valid(body) || decoder.Decode(into) != nil {
+		return refusal(http.StatusBadRequest, "the body must be %s", shape)
+	}
+	return nil
 }
 
 // ok replies with JSON, or with a value of our own types.

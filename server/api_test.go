@@ -51,6 +51,16 @@ return {found, big: 1e21}`
 	}
 }
 
+func TestDeletingARetryDeletesEveryAttempt(t *testing.T) {
+	api := newSite(t).replica()
+	run := api.Start("await agent('private'); throw 1")
+	api.Finish(run)
+	retry := "/v1/runs/" + api.OK("POST", run+"/resume", "").Get("runId").Str
+	api.Finish(retry)
+	api.OK("DELETE", retry, "")
+	assert.Equal(t, "[false,false]", api.OK("GET", run+"/attempts", "").Get("#.resumable").Raw)
+}
+
 func TestALoopIsStartedByItsObjective(t *testing.T) {
 	api := newSite(t).replica()
 	run := "/v1/runs/" + api.OK("POST", "/v1/runs", `{"objective": "Make it fast", "maxRounds": 3}`).Get("runId").Str
@@ -59,6 +69,7 @@ func TestALoopIsStartedByItsObjective(t *testing.T) {
 }
 
 func TestBadRequestsGetOneShapeOfError(t *testing.T) {
+	t.Setenv("OPENAI_API_KEY", "the-key-of-this-host")
 	api := newSite(t).replica()
 	ended := api.Start("return 1")
 	api.Finish(ended)
@@ -88,6 +99,10 @@ func TestBadRequestsGetOneShapeOfError(t *testing.T) {
 		{"POST " + ended + "/answer", `{"answer": 1}`, 400, "INVALID_ARGUMENT"},
 		{"POST " + ended + "/answer", `{"value": 1} and more`, 400, "INVALID_ARGUMENT"},
 		{"POST " + ended + "/answer", `{"value": 1}`, 409, "CONFLICT"},
+		{"POST " + ended + "/resume", `{"args": {}}`, 400, "INVALID_ARGUMENT"},
+		{"POST " + ended + "/resume", `{"tokenBudget": 0}`, 400, "INVALID_ARGUMENT"},
+		{"GET " + ended + "/events?after=1", "", 400, "INVALID_ARGUMENT"},
+		{"POST /v1/runs", apitest.Script("return 'the-key-of-this-host'"), 400, "INVALID_ARGUMENT"},
 		{"PUT /v1/runs", "", 405, "METHOD_NOT_ALLOWED"},
 		{"GET /v1/other", "", 404, "NOT_FOUND"},
 	} {
@@ -116,6 +131,15 @@ func TestAKeyStartsOneRunOnAnyReplica(t *testing.T) {
 	assert.Equal(t, "completed", api.OK("POST", "/v1/runs", body, "Idempotency-Key: order 7").Get("state").Str)
 	refusedWith(t, api.Do("POST", "/v1/runs", apitest.Script("return 2"), "Idempotency-Key: order 7"), 422, "KEY_REUSED")
 	assert.NotEqual(t, ids[0], api.as(globexToken).OK("POST", "/v1/runs", body, "Idempotency-Key: order 7").Get("runId").Str)
+
+	var statuses [2]int
+	for i, replica := range replicas {
+		starting.Go(func() {
+			statuses[i] = replica.Do("POST", "/v1/runs", apitest.Script(fmt.Sprint("return ", i)), "Idempotency-Key: contested").Status
+		})
+	}
+	starting.Wait()
+	assert.ElementsMatch(t, []int{201, 422}, statuses)
 
 	// A request that was refused has not used its key up.
 	refusedWith(t, api.Do("POST", "/v1/runs", apitest.Script("("), "Idempotency-Key: order 8"), 400, "SCRIPT_PARSE")
@@ -151,6 +175,13 @@ return [n, await tools.ticket({Title: await agent('paid once')}), await agent('h
 	assert.Equal(t, `[[3,"opened paid once","hang"],true]`, owner.Finish(retry).Get("[value,calls.1.replayed]").Raw)
 	assert.Equal(t, retry, "/v1/runs/"+owner.OK("POST", run+"/resume", "", "Idempotency-Key: again").Get("runId").Str)
 	assert.Equal(t, `["cancelled","completed"]`, owner.OK("GET", run+"/attempts", "").Get("#.state").Raw)
+}
+
+func TestARunIsResumedWithMoreToSpend(t *testing.T) {
+	api := newSite(t).replica()
+	run := "/v1/runs/" + api.OK("POST", "/v1/runs", `{"tokenBudget": 5, `+apitest.Script("await agent('a'); return agent('b')")[1:]).Get("runId").Str
+	require.Equal(t, "TOKEN_BUDGET", api.Finish(run).Get("code").Str)
+	assert.Equal(t, "b", api.Finish("/v1/runs/"+api.OK("POST", run+"/resume", `{"tokenBudget": 50}`).Get("runId").Str).Get("value").Str)
 }
 
 func TestRunsAndCallsComeInPages(t *testing.T) {

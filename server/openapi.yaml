@@ -15,7 +15,7 @@ paths:
     post:
       operationId: startRun
       summary: Start a workflow, or with an objective a Ralph loop
-      description: Answers once the run is stored. From then on it survives the death of any replica.
+      description: Answers once the run is stored. From then on it survives the death of any replica. A request that holds one of the server's own secrets is refused.
       parameters:
         - $ref: "#/components/parameters/IdempotencyKey"
       requestBody:
@@ -55,7 +55,7 @@ paths:
       summary: Show a run, with its open questions, its result and a page of its calls
       description: A page also ends once its prompts and answers pass 8 MiB.
       parameters:
-        - { name: limit, in: query, description: How many calls to give., schema: { type: integer, minimum: 0, maximum: 1000, default: 100 } }
+        - { name: limit, in: query, description: "How many calls to give at most. With 0, this is the cheap way to poll.", schema: { type: integer, minimum: 0, maximum: 1000, default: 100 } }
         - { name: after, in: query, description: The seq of the last call of the page before., schema: { type: integer, minimum: 0 } }
       responses:
         "200":
@@ -69,7 +69,7 @@ paths:
     delete:
       operationId: deleteRun
       summary: Delete the script, args, prompts, answers and result of a run that is not live
-      description: Its record and its usage stay. Runs that retry each other share their answers, and lose them together.
+      description: Its record and its usage stay, and one that is interrupted is cancelled. Runs that retry each other share their content, and all lose it.
       responses:
         "200":
           description: It is deleted.
@@ -148,8 +148,8 @@ paths:
       operationId: followChanges
       summary: Keep a picture of a run up to date
       description: |
-        Server-sent events. The data of each is a Change. The first of a connection has the whole run, and each later one
-        what has changed. The stream closes after one that has a result. If it closes sooner, connect again and start afresh.
+        Server-sent events. The data of each is a Change. A connection begins with the whole run, in one change or a few,
+        and each later one has what has changed. The stream closes after one that has a result. If it closes sooner, connect again and start afresh.
       responses:
         "200":
           description: The changes.
@@ -175,9 +175,18 @@ paths:
       summary: Go on with a run, without paying for the same answers again
       description: |
         An interrupted run is recovered under its own id, one that has ended is retried under a new id, and a live one is left alone.
-        To change its script, args or budget, start a run with resumeFromRunId.
+        To change its script or args, start a run with resumeFromRunId.
       parameters:
         - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        content:
+          application/json:
+            schema:
+              title: Resumption
+              type: object
+              properties:
+                tokenBudget: { type: integer, minimum: 1 }
+                maxRounds: { type: integer, minimum: 1 }
       responses:
         "200": { $ref: "#/components/responses/RunState" }
         default: { $ref: "#/components/responses/Error" }
@@ -384,9 +393,9 @@ components:
         - $ref: "#/components/schemas/Summary"
         - $ref: "#/components/schemas/Result"
         - type: object
-          required: [args, calls]
+          required: [calls]
           properties:
-            args: {}
+            args: { description: Only in a first page that has a limit above 0. }
             questions: { type: array, items: { $ref: "#/components/schemas/Question" } }
             calls: { type: array, items: { $ref: "#/components/schemas/Call" } }
             records:

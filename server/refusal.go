@@ -70,11 +70,11 @@ func (s *Server) classify(err error) *refused {
 	}
 	fault, coded := errors.AsType[*engine.Error](err)
 	switch {
-	case errors.Is(err, context.Canceled), errors.Is(err, engine.ErrClosed):
-		return refusal(http.StatusServiceUnavailable, "this server is shutting down; try again")
 	case errors.Is(err, runs.ErrUnavailable), errors.Is(err, context.DeadlineExceeded):
 		s.outageLog.Do(func() { s.front.Logger.Warn("requests cannot use the store", "error", err) })
 		return refusal(http.StatusServiceUnavailable, "the store cannot be reached; try again")
+	case errors.Is(err, context.Canceled), errors.Is(err, engine.ErrClosed):
+		return refusal(http.StatusServiceUnavailable, "this server is shutting down; try again")
 	case !coded:
 		s.front.Logger.Error("a request failed", "error", err)
 		return refusal(http.StatusInternalServerError, "the request failed because of a fault in the server")

@@ -37,11 +37,11 @@ func (x *exchange) list() error {
 
 func (x *exchange) showRun() error {
 	q := x.query()
-	after, limit := q.number("after", 0, 0, math.MaxInt32), q.number("limit", 100, 0, maxPage)
+	after, limit := q.number("after", 0, 0, math.MaxInt32-maxPage), q.number("limit", 100, 0, maxPage)
 	if err := q.err(); err != nil {
 		return err
 	}
-	run, more, err := x.runs.Page(x.r.Context(), x.tenant, x.id(), after, limit)
+	run, next, err := x.runs.Page(x.r.Context(), x.tenant, x.id(), after, limit)
 	if err != nil {
 		return err
 	}
@@ -50,11 +50,12 @@ func (x *exchange) showRun() error {
 		if open, err = x.runs.Questions(x.r.Context(), x.tenant, run.RunID); err != nil {
 			return err
 		}
+		run.OpenQuestions = len(open) // a reply may have been posted since
 	}
-	if more && limit > 0 {
-		x.linkNext("after", strconv.Itoa(run.Calls[len(run.Calls)-1].Seq))
+	if next > after {
+		x.linkNext("after", strconv.Itoa(next))
 	}
-	return x.ok(runjson.Run(run, open))
+	return x.ok(runjson.Run(run, open, after == 0 && limit > 0))
 }
 
 func (x *exchange) showCall() error {

@@ -30,18 +30,35 @@ func (x *exchange) start() error {
 	return nil
 }
 
+// A resumption is what may change when a run goes on.
+type resumption struct {
+	TokenBudget *int64 `json:"tokenBudget,omitzero"`
+	MaxRounds   *int   `json:"maxRounds,omitzero"`
+}
+
 func (x *exchange) resumeRun() error {
 	ctx := x.r.Context()
 	earlier, err := x.runs.Find(ctx, x.tenant, x.id())
+	var more resumption
+	if err == nil {
+		err = x.decode(&more, `empty, or an object with "tokenBudget" or "maxRounds"`)
+	}
 	run := runs.Summary{State: runs.Running}
 	switch {
 	case err != nil:
+	case more != resumption{} && x.tools == nil:
+		err = refusal(http.StatusBadRequest, "this server resumes a run only as it was; corral resume takes flags")
+	case more != resumption{} && earlier.State.Live():
+		err = refusal(http.StatusConflict, "the run is still going, and keeps the limits that it has")
 	case earlier.State.Live():
 		run = earlier.Summary
 	case x.tools == nil:
-		run.RunID, err = x.resume(ctx, earlier.RunID)
+		run.RunID, err = x.resumeOnce(earlier.RunID)
 	default:
-		run, err = x.startOnce(jsontext.Marshal(map[string]string{"resumeFromRunId": earlier.RunID}))
+		run, err = x.startOnce(jsontext.Marshal(struct {
+			From string `json:"resumeFromRunId"`
+			resumption
+		}{earlier.RunID, more}))
 	}
 	if errors.Is(err, runs.ErrInUse) && earlier.State == runs.Interrupted { // a replica took it up just now
 		run, err = runs.Summary{RunID: earlier.RunID, State: runs.Running}, nil
@@ -50,6 +67,20 @@ func (x *exchange) resumeRun() error {
 		return err
 	}
 	return x.ok(runjson.State(run.RunID, run.State))
+}
+
+// resumeOnce is for a local server, which does not choose its runs' ids, and so remembers the keys itself.
+func (x *exchange) resumeOnce(id string) (retry string, err error) {
+	x.resuming.Lock()
+	defer x.resuming.Unlock()
+	key := [2]string{x.r.Header.Get("Idempotency-Key"), id}
+	if retry = x.resumed[key]; retry == "" {
+		retry, err = x.resume(x.r.Context(), id)
+	}
+	if err == nil && key[0] != "" {
+		x.resumed[key] = retry
+	}
+	return retry, err
 }
 
 // startOnce starts a run, unless the request's Idempotency-Key has started one before.
@@ -65,7 +96,7 @@ func (x *exchange) startOnce(arguments json.RawMessage) (runs.Summary, error) {
 	if err != nil {
 		return runs.Summary{}, err
 	}
-	req.ID = key.runID()
+	req.ID, req.Tag, req.MustSurvive = key.runID, key.request, true
 	id, startErr := x.runs.Start(x.r.Context(), req)
 	// The same request may be under way beside this one, and about to be stored.
 	twin := req.ID != "" && (errors.Is(startErr, runs.ErrExists) || errors.Is(startErr, runs.ErrInUse))
@@ -78,12 +109,9 @@ func (x *exchange) startOnce(arguments json.RawMessage) (runs.Summary, error) {
 	return runs.Summary{RunID: id, State: runs.Running}, startErr
 }
 
-// An idempotencyKey is kept as the id of the run that it starts, which any
-// replica then finds, for as long as the run's record lasts. The id opens with a
-// hash of the key, and ends with one of the key and the request. It is zero if there is no key.
-type idempotencyKey struct{ key, request string }
-
-func (k idempotencyKey) runID() string { return k.key + k.request }
+// An idempotencyKey is kept as the id of the run that it starts, so the store lets it start
+// only one, on whichever replica. The run's tag says which request that was. It is zero if there is no key.
+type idempotencyKey struct{ runID, request string }
 
 func (x *exchange) idempotencyKey(arguments []byte) (idempotencyKey, error) {
 	const maxKeyBytes = 255
@@ -97,21 +125,18 @@ func (x *exchange) idempotencyKey(arguments []byte) (idempotencyKey, error) {
 	fmt.Fprintf(hash, "%q %q ", x.tenant, key)
 	ofKey := hash.Sum(nil)
 	hash.Write(arguments)
-	return idempotencyKey{fmt.Sprintf("%.10x", ofKey), fmt.Sprintf("%.4x", hash.Sum(nil))}, nil
+	return idempotencyKey{fmt.Sprintf("%.10x", ofKey), fmt.Sprintf("%.10x", hash.Sum(nil))}, nil
 }
 
 func (x *exchange) startedWith(key idempotencyKey) (run runs.Summary, found bool, err error) {
-	if key.runID() == "" {
+	if key.runID == "" {
 		return run, false, nil
 	}
-	rec, err := x.runs.Find(x.r.Context(), x.tenant, key.key)
-	if errors.Is(err, runs.ErrAmbiguous) { // two requests raced for the key, and each has its run
-		rec, err = x.runs.Find(x.r.Context(), x.tenant, key.runID())
-	}
+	rec, err := x.runs.Find(x.r.Context(), x.tenant, key.runID)
 	switch {
 	case errors.Is(err, runs.ErrNotFound):
 		return run, false, nil
-	case err == nil && rec.RunID != key.runID():
+	case err == nil && rec.Tag != key.request:
 		err = refusal(http.StatusUnprocessableEntity, "this Idempotency-Key started run %s, with another request", rec.RunID)
 	}
 	return rec.Summary, err == nil, err

@@ -71,3 +71,26 @@ func TestChangesAddUpToTheRunThroughAnInterruption(t *testing.T) {
 		assert.Equal(t, want.Get(members).Raw, calls[want.Get("seq").Int()].Get(members).Raw)
 	}
 }
+
+func TestLongLabelsAndQuestionsComeInSeveralChanges(t *testing.T) {
+	api := newSite(t).replica()
+	run := api.Start(`const long = 'x'.repeat(3 << 20)
+for (let i = 0; i < 5; i++) await agent('a', {label: long + i, phase: long})
+await ask(long)`)
+	api.Await(run, "question")
+	changes, calls := 0, map[int64]gjson.Result{}
+	for _, change := range api.Stream(run + "/changes") {
+		changes++
+		for _, call := range change.Get("calls").Array() {
+			calls[call.Get("seq").Int()] = call
+		}
+		if calls[6].Get("question").Exists() {
+			break
+		}
+	}
+	assert.Greater(t, changes, 1)
+	assert.Len(t, calls, 6)
+	assert.Equal(t, []int{200, 3 << 20}, []int{len([]rune(calls[5].Get("label").Str)), len(calls[6].Get("question.text").Str)})
+	page := api.OK("GET", run, "")
+	assert.Equal(t, []int{1, 3<<20 + 1}, []int{len(page.Get("calls").Array()), len(page.Get("calls.0.label").Str)})
+}

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/corral-run/corral/engine"
@@ -23,7 +24,7 @@ type allowance struct {
 func (x *exchange) showUsage() error {
 	now, q := time.Now().UTC(), x.query()
 	from := q.hour("from", time.Date(now.Year(), now.Month(), 1, 0, 0, 0, 0, time.UTC))
-	to := q.hour("to", now.Truncate(time.Hour).Add(time.Hour))
+	to := q.hour("to", slices.MaxFunc([]time.Time{from, now.Truncate(time.Hour).Add(time.Hour)}, time.Time.Compare))
 	if to.Before(from) {
 		q.complain("to is before from")
 	}

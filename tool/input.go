@@ -3,6 +3,7 @@ package tool
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -31,7 +32,11 @@ func readInput(data json.RawMessage) (*input, error) {
 		data = []byte("{}")
 	}
 	object := gjson.ParseBytes(data)
-	if !object.IsObject() || !validJSON(data) {
+	if !validJSON(data) {
+		fault := &json.SyntaxError{}
+		errors.As(json.Unmarshal(data, new(struct{})), &fault) // only to learn where, and why
+		return nil, engine.Errorf(engine.ErrInvalidArgument, "the arguments must be one JSON object, in UTF-8: at byte %d, %v", fault.Offset, fault)
+	} else if !object.IsObject() {
 		return nil, engine.Errorf(engine.ErrInvalidArgument, "the arguments must be one JSON object")
 	}
 	in := &input{fields: map[string]gjson.Result{}}

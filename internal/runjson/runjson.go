@@ -22,7 +22,7 @@ func State(id string, state runs.State) json.RawMessage {
 }
 
 // Run is a run with its open questions, its result and its calls.
-func Run(run *runs.Details, open []engine.Question) json.RawMessage {
+func Run(run *runs.Details, open []engine.Question, withArgs bool) json.RawMessage {
 	text := jsontext.Marshal(struct {
 		runs.Summary
 		Usage engine.Usage `json:"usage"`
@@ -34,7 +34,10 @@ func Run(run *runs.Details, open []engine.Question) json.RawMessage {
 	for i, c := range run.Calls {
 		calls[i] = Call(c)
 	}
-	text = withValue(jsontext.With(text, "args", run.Args), run.Result)
+	if withArgs {
+		text = jsontext.With(text, "args", run.Args)
+	}
+	text = withValue(text, run.Result)
 	return jsontext.With(text, "calls", slices.Concat([]byte("["), bytes.Join(calls, []byte(",")), []byte("]")))
 }
 

@@ -210,6 +210,9 @@ func (s *Store) Rows(ctx context.Context, key runs.Key, filter runs.RowFilter) (
 	if filter.Seq != 0 {
 		q.and("seq = " + q.arg(filter.Seq))
 	}
+	if filter.Calls != nil {
+		q.and("(seq = 0 OR seq > " + q.arg(filter.Calls[0]) + " AND seq <= " + q.arg(filter.Calls[1]) + ")")
+	}
 	if len(filter.Types) > 0 {
 		q.and("type IN " + s.among(&q, filter.Types))
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"slices"
 	"strings"
 	"time"
 
@@ -67,9 +68,12 @@ func (s *Store) Create(ctx context.Context, run runs.Record, rows []runs.Row) er
 		if err := t.Lock(key.Tenant, run.Journal); err != nil {
 			return nil, err
 		}
-		const query = `SELECT 1 FROM runs WHERE n IN (` + ofJournal + `) AND NOT ended LIMIT 1`
-		if open, err := one(t, query, []any{key.Tenant, Text(run.Journal)}, new(int)); open || err != nil {
+		var all, open, kept int
+		const query = `SELECT count(*), count(*) FILTER (WHERE NOT ended), count(*) FILTER (WHERE kept) FROM runs WHERE n IN (` + ofJournal + `)`
+		if _, err := one(t, query, []any{key.Tenant, Text(run.Journal)}, &all, &open, &kept); open > 0 || err != nil {
 			return runs.ErrInUse, err
+		} else if all > 0 && kept == 0 { // it has been deleted since the retry was planned
+			return runs.ErrNoContent, nil
 		}
 		if refusal, err := insert(t, n, t.Owner().Name, inUse); refusal != nil {
 			return refusal, err
@@ -220,12 +224,16 @@ func (s *Store) Forget(_ context.Context, keys []runs.Key) error {
 		var known []int64
 		for _, key := range keys {
 			found, err := t.locked(key)
-			if err != nil || found != nil && found.State.Live() {
+			if err != nil {
+				return nil, err
+			} else if found == nil {
+				continue
+			}
+			journal, err := records(t, `WHERE n IN (`+ofJournal+`) AND NOT ended`, key.Tenant, Text(found.Journal))
+			if err != nil || slices.ContainsFunc(journal, func(run stored) bool { return run.State.Live() }) {
 				return runs.ErrInUse, err
 			}
-			if found != nil {
-				known = append(known, found.n)
-			}
+			known = append(known, found.n)
 		}
 		for i := 0; i < len(known) && err == nil; i++ {
 			err = t.forget(known[i])
