@@ -49,6 +49,7 @@ type Request struct {
 	// OnEntry is like OnEvent, but gets every entry of the log, without its Data.
 	OnEntry func(engine.Entry)
 	// OnEnd, if set, is called once the manager has let go of the run, however that came about.
+	// If the store loses its lease and the run ends on another replica, it is told only that the run was interrupted.
 	// If the store loses its lease, the manager follows the run to its end, wherever that is, and then calls it.
 	OnEnd func(Finished)
 
