@@ -6,8 +6,13 @@ import (
 	"time"
 )
 
-// execute is the goroutine that owns the guest.
+// execute makes its goroutine the guest's owner, unless another already is. Start has a
+// new goroutine call it. But one that calls Wait at once usually gets here first, and
+// then the run needs no handing over to another thread and back.
 func (r *Run) execute() {
+	if r.owned.Swap(true) {
+		return
+	}
 	presize()
 	defer r.settle()
 	var err error

@@ -69,6 +69,7 @@ type life struct {
 	present atomic.Int32  // goroutines that Close waits for
 	quiet   chan struct{} // closed when none is left
 	closing sync.Once
+	owned   atomic.Bool // a goroutine has become the owner
 }
 
 func newRun(ctx context.Context, e *Engine, req *Request, rules *rules, limits Limits) *Run {
@@ -103,8 +104,10 @@ func (r *Run) Meta() Meta { return r.meta.clone() }
 // Done returns a channel that is closed when the run has settled.
 func (r *Run) Done() <-chan struct{} { return r.done }
 
-// Wait returns the run's result once it has settled.
+// Wait returns the run's result once it has settled. If the script has yet to
+// begin, it runs on the caller's goroutine, which would only be idle.
 func (r *Run) Wait() Result {
+	r.execute()
 	<-r.done
 	return r.result
 }
