@@ -20,6 +20,9 @@ const (
 	entryWaiting engine.EventType = "waiting" // Until
 )
 
+// statusRecovered marks the entryResumed of an attempt that follows an interruption, and not just a long wait.
+const statusRecovered = "recovered"
+
 // A storedEntry is the JSON of a row. Changing it changes the store's format.
 type storedEntry struct {
 	engine.Entry

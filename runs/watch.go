@@ -188,5 +188,3 @@ func (w *Watcher) take() Change {
 	w.calls, w.summary, w.phases, w.usage = c.Calls, c.Summary, len(s.Phases), s.Usage
 	return c
 }
-
-const statusRecovered = "recovered"

@@ -126,7 +126,7 @@ func serve(ctx context.Context, t *testing.T, srv *Server, running *sync.WaitGro
 	listener, err := mcpserver.Listen("0")
 	require.NoError(t, err)
 	running.Go(func() { assert.NoError(t, srv.Serve(ctx, listener)) })
-	return apitest.Client{T: t, URL: "http://" + listener.Addr().String(), Check: conformance(t)}
+	return apitest.Client{T: t, URL: "http://" + listener.Addr().String(), Check: conformance(t)} //nolint:bodyclose // it makes no request
 }
 
 func (r *replica) as(token string) apitest.Client {

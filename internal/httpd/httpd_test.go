@@ -1,6 +1,7 @@
 package httpd
 
 import (
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -24,7 +25,7 @@ func TestASlowReaderGetsTimeForEachPieceUntilTheServerStops(t *testing.T) {
 	server := Server{IOTimeout: time.Second}
 	for _, deadlines := range []int{16, 1} {
 		client := &deadlineCounter{ResponseRecorder: httptest.NewRecorder()}
-		n, err := server.Impatient(client, httptest.NewRequest("GET", "/", nil)).Write(make([]byte, 1<<20))
+		n, err := server.Impatient(client, httptest.NewRequest(http.MethodGet, "/", nil)).Write(make([]byte, 1<<20))
 		require.NoError(t, err)
 		assert.Equal(t, []int{1 << 20, 1 << 20, deadlines}, []int{n, client.Body.Len(), client.deadlines})
 		server.Draining.Store(true)
