@@ -89,6 +89,22 @@ func TestAgentSlotsAreSharedByTenantNotByRun(t *testing.T) {
 	requireValue(t, "null", one.finish())
 }
 
+func TestAChildThatOutlastsItsRunLosesItsSlot(t *testing.T) {
+	release := make(chan struct{})
+	defer close(release)
+	deaf := engine.ProviderFunc(func(_ context.Context, req engine.AgentRequest) (engine.AgentResult, error) {
+		if req.Prompt == "deaf" {
+			<-release
+		}
+		return engine.AgentResult{Text: req.Prompt}, nil
+	})
+	h := newHost(t, deaf, engine.Config{Quota: engine.Quota{Agents: 1}, Limits: engine.Limits{Grace: 200 * time.Millisecond}})
+	first := h.start(as("a", "await agent('deaf')"))
+	first.until(engine.EventAgentStart)
+	first.Cancel("nobody closes it yet")
+	requireValue(t, `"next"`, h.start(as("b", "return agent('next')")).finish())
+}
+
 func TestQuotasChangeWhileAgentsRun(t *testing.T) {
 	open := make(gate)
 	h := newHost(t, open.provider(), engine.Config{TenantQuota: engine.Quota{Agents: 2}})
