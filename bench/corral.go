@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -169,15 +170,10 @@ func request(script string, args []byte) engine.Request {
 	return engine.Request{Meta: engine.Meta{Name: "bench", Description: "A benchmark"}, Script: script, Args: args, Parent: engine.Parent{ID: "bench"}}
 }
 
-// cycle is one run, from Start to Close.
+// cycle is one whole run.
 func cycle(ctx context.Context, eng *engine.Engine, req engine.Request) ([]byte, error) {
-	run, err := eng.Start(ctx, req)
-	if err != nil {
-		return nil, err
-	}
-	defer run.Close()
-	res := run.Wait()
-	return res.Value, res.Err
+	res, err := eng.Run(ctx, req)
+	return res.Value, cmp.Or(err, res.Err)
 }
 
 // park starts a run and waits for an agent whose prompt opens with "hang".

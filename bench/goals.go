@@ -21,13 +21,13 @@ func (g goal) met() bool { return g.least <= g.figure && g.figure <= g.most }
 
 // The causes, from CPU profiles. Profile again after a change to the code that one names.
 const (
-	starting = "The table of parts has the split; a cached script saves only the parsing. A profile of the rest has four main costs: the guest, " +
-		"comparing its memory with the snapshot, waking threads, and allocating and collecting wazero's native stacks."
+	starting = "The table of parts has the split; a cached script saves only the parsing. A profile of the rest has three main costs: the guest, " +
+		"comparing its memory with the snapshot, and allocating and collecting wazero's native stacks."
 	keeping      = "The parsed guest is copied for the cache, which is the last row of the table of parts."
 	afterWaiting = "A call costs several times as much after a wait as straight after another. The profile is flat, across Go's runtime, the guest " +
 		"and the kernel, and includes the sleep itself. Busy runs share the cost of waking threads."
-	instantAgents = "Most of the profile is the guest's own code: the hooks and their promises, interpreted, with no function standing out. " +
-		"That alone is about the whole time of quickjs-emscripten. In sequence, each call is also handed to a goroutine and back."
+	instantAgents = "About half of the profile is the guest, led by its interpreter. The rest is what the peer's bare hooks do not have: a goroutine, a context " +
+		"and a timer for each agent, and a reading of the thread's clock for each turn. In sequence, each call is also handed to a goroutine and back."
 	storing = "The engine's row has no store. Writing the args and the result to SQLite is the largest part of the rest, and the " +
 		"remainder is spread over checking and copying the JSON."
 	smallCall  = "Recording the run in SQLite is the largest part of the profile. The rest is spread over the protocol and waking threads."
@@ -36,7 +36,7 @@ const (
 		"entries, and the rest is mostly the script's turn and handing over between goroutines, which a Go function does not need."
 	commitTogether = "The runs share commits, so the database is a third of corral's profile at most. The larger part is work for each call " +
 		"that cannot be shared: the script's turn, and encoding its log entries."
-	loading = "Each process loads the guest. Validating the module is the largest part of that, then rewriting it and reading its compiled code."
+	loading = "Each process loads the guest. Validating the module, which wazero cannot skip, is the largest part of that, then booting QuickJS and reading the compiled code."
 )
 
 func (r report) goals() []goal {

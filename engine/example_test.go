@@ -21,7 +21,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	run, err := eng.Start(context.Background(), engine.Request{
+	res, err := eng.Run(context.Background(), engine.Request{
 		Meta:   engine.Meta{Name: "greet", Description: "Greets in parallel"},
 		Script: "return parallel(args.map((name) => () => agent('hello, ' + name)))",
 		Args:   []byte(`["north", "south"]`),
@@ -30,8 +30,6 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer run.Close()
-	res := run.Wait()
 	fmt.Println(res.StopReason, string(res.Value))
 	// Output: completed ["HELLO, NORTH","HELLO, SOUTH"]
 }

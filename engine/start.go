@@ -21,11 +21,31 @@ const reservation = 256 << 10
 // Start checks a request and begins its run, which the caller must close. A
 // refusal is an [*Error], and emits no events. When ctx ends, the run is cancelled.
 func (e *Engine) Start(ctx context.Context, req Request) (*Run, error) {
-	r, err := e.open(ctx, &req, true)
+	r, err := e.begin(ctx, &req)
+	if err == nil {
+		go r.execute()
+	}
+	return r, err
+}
+
+// Run is [Engine.Start], [Run.Wait] and [Run.Close] in one, and quicker, since the
+// script runs on the caller's goroutine. The error is a refusal; the run's own is in the result.
+func (e *Engine) Run(ctx context.Context, req Request) (Result, error) {
+	r, err := e.begin(ctx, &req)
+	if err != nil {
+		return Result{}, err
+	}
+	defer r.Close()
+	return r.Wait(), nil
+}
+
+// begin returns a run that is ready for its owner.
+func (e *Engine) begin(ctx context.Context, req *Request) (*Run, error) {
+	r, err := e.open(ctx, req, true)
 	if err != nil {
 		return nil, err
 	}
-	if err = r.accept(&req); err == nil {
+	if err = r.accept(req); err == nil {
 		err = r.openLog()
 	}
 	if err != nil {
@@ -43,7 +63,6 @@ func (e *Engine) Start(ctx context.Context, req Request) (*Run, error) {
 	if r.replay.strays != nil {
 		r.mindStrays()
 	}
-	go r.execute()
 	return r, nil
 }
 

@@ -49,7 +49,7 @@ func readInput(data json.RawMessage) (*input, error) {
 }
 
 // validJSON allows the depth that encoding/json does.
-func validJSON(data []byte) bool { return jsontext.Valid(data, 10_000) }
+func validJSON(data []byte) bool { return jsontext.Valid(data, jsontext.StandardDepth) }
 
 func (in *input) has(name string) bool { return in.fields[name].Type != gjson.Null }
 

@@ -185,8 +185,7 @@ func Listen(addr string) (net.Listener, error) {
 
 // Serve answers on ln until ctx ends, then drains and closes it.
 func (h *HTTPServer) Serve(ctx context.Context, ln net.Listener) error {
-	defer h.closeSessions()
-	return h.front.Serve(ctx, ln, h, h.finishCalls)
+	return h.front.Serve(ctx, ln, h, h.Drain)
 }
 
 // Drain refuses new calls, gives those in progress DrainTimeout to end, leaves
@@ -194,7 +193,16 @@ func (h *HTTPServer) Serve(ctx context.Context, ln net.Listener) error {
 // closed. Background runs go on until their [runs.Manager] is closed.
 func (h *HTTPServer) Drain() {
 	h.finishCalls()
+	h.awaitAnswers()
 	h.closeSessions()
+}
+
+// awaitAnswers gives the calls that have just ended a moment to send theirs, which closing a session would drop.
+func (h *HTTPServer) awaitAnswers() {
+	answering := func(t *tenant) bool { return t.requests.Load() > 0 }
+	for began := time.Now(); slices.ContainsFunc(h.tenants, answering) && time.Since(began) < lastWords; {
+		time.Sleep(time.Millisecond)
+	}
 }
 
 func (h *HTTPServer) finishCalls() {
