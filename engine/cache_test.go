@@ -52,7 +52,9 @@ func TestACachedScriptBehavesTheSame(t *testing.T) {
 		for _, req := range variants {
 			req.Script = long(script)
 			cold, hit := play(newHost(t, nil, engine.Config{}), req), play(warm, req)
-			require.InDelta(t, cold.PeakMemory, hit.PeakMemory, 4<<10, "events are charged until the listener has had them")
+			if !strings.Contains(script, "await") && !strings.Contains(script, "workflow(") { // or else the peak depends on how soon answers come
+				require.InDelta(t, cold.PeakMemory, hit.PeakMemory, 4<<10, "events are charged until the listener has had them")
+			}
 			hit.PeakMemory = cold.PeakMemory
 			require.Equal(t, cold, hit, "%.100s", script)
 		}
