@@ -114,3 +114,12 @@ func TestGarbageIsCollectedBeforeSuspending(t *testing.T) {
 		require.Empty(t, lot.awakeAfter(longWait))
 	})
 }
+
+func TestWhatAHostHoldsMakesMemoryWanted(t *testing.T) {
+	inParkingLot(t, Config{Quota: Quota{Memory: 64 << 20}}, func(t *testing.T, lot *parkingLot) {
+		lot.park("")
+		require.Len(t, lot.awakeAfter(time.Second), 1)
+		defer lot.Hold("another", 8<<20)()
+		require.Empty(t, lot.awakeAfter(time.Second))
+	})
+}

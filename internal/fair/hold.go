@@ -14,6 +14,7 @@ func (p *Pool) Hold(name string, bytes int64) (release func()) {
 	t.held += bytes
 	p.held += bytes
 	p.trimCaches(t)
+	p.dismissLingerers()
 	return sync.OnceFunc(func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()

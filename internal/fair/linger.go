@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 )
 
-// Memory is wanted once the runs are charged for more than one part in roomy of
-// the engine's quota. Only the latest to linger may then go on doing so, as many
+// Memory is wanted once the runs' charges and what is held come to more than one part
+// in roomy of the engine's quota. Only the latest to linger may then go on doing so, as many
 // as fill one part in cramped, so that busy runs stay quick among many parked ones.
 const (
 	roomy   = 16
@@ -61,7 +61,7 @@ func (a *Account) stopLingering() {
 }
 
 func (p *Pool) dismissLingerers() {
-	for p.memory.used > p.quota.Memory/roomy && p.lingerers.bytes > p.quota.Memory/cramped {
+	for p.memory.used+p.held > p.quota.Memory/roomy && p.lingerers.bytes > p.quota.Memory/cramped {
 		a := p.lingerers.accounts.Front().Value.(*Account)
 		a.stopLingering()
 		a.lingering.wanted()
