@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/BurntSushi/toml v1.6.0
-	github.com/corral-run/corral v0.0.0-20270102140249-b6941b31daa2
+	github.com/corral-run/corral v0.0.0-20270102170917-5b33437688b3
 	github.com/spf13/pflag v1.0.9
 	github.com/stretchr/testify v1.12.1
 	go.opentelemetry.io/otel v1.48.0
