@@ -106,15 +106,19 @@ func failuresAtRandom(t *testing.T, c *cluster, server *pgtest.Cluster) {
 	began, finished := time.Now(), make([]gjson.Result, manyRuns)
 	var next, done atomic.Int64
 	var clients sync.WaitGroup
+	everyKind := make(chan struct{}) // of failure has come, which the last runs wait for on a fast machine
 	for range 150 {
 		clients.Go(func() {
 			for n := next.Add(1) - 1; n < manyRuns; n = next.Add(1) - 1 {
+				if n > manyRuns*9/10 {
+					<-everyKind
+				}
 				finished[n] = c.seeThrough(int(n))
 				done.Add(1)
 			}
 		})
 	}
-	harm, paused := c.harm(rand.New(rand.NewPCG(seed, 0)), &done, server)
+	harm, paused := c.harm(rand.New(rand.NewPCG(seed, 0)), &done, server, sync.OnceFunc(func() { close(everyKind) }))
 	clients.Wait()
 	took := time.Since(began)
 
@@ -179,10 +183,14 @@ func (c *cluster) seeThrough(n int) (run gjson.Result) {
 
 // harm does one thing after another until the runs are done, and returns how often
 // it did each, and which replicas it paused. Each thing comes once in every three.
-func (c *cluster) harm(random *rand.Rand, done *atomic.Int64, server *pgtest.Cluster) (counts map[string]int, paused []string) {
+func (c *cluster) harm(random *rand.Rand, done *atomic.Int64, server *pgtest.Cluster, didEveryKind func()) (counts map[string]int, paused []string) {
+	defer didEveryKind() // so that a test that has failed can end
 	counts = map[string]int{}
 	var order []int
 	for done.Load() < manyRuns && !c.t.Failed() {
+		if len(counts) == 4 {
+			didEveryKind()
+		}
 		time.Sleep(time.Duration(500+random.IntN(1500)) * time.Millisecond)
 		if done.Load() > manyRuns/2 && counts["database restarts"] == 0 {
 			counts["database restarts"]++
@@ -213,7 +221,6 @@ func (c *cluster) harm(random *rand.Rand, done *atomic.Int64, server *pgtest.Clu
 		}
 		order = order[1:]
 	}
-	require.Len(c.t, counts, 4, "the runs were done before every kind of failure had come")
 	return counts, paused
 }
 
