@@ -75,12 +75,12 @@ func (m *Manager) closeOwn(lease context.Context, rec Record, listeners *feed, s
 	return fin, w.fault
 }
 
-// closeInterrupted cancels a run that nobody owns.
-func (m *Manager) closeInterrupted(key Key, why error) error {
+// closeInterrupted ends a run that nobody owns.
+func (m *Manager) closeInterrupted(key Key, state State, fault *engine.Error) error {
 	lease := m.lease()
 	rec, err := m.cfg.Store.Claim(lease, key)
 	if err == nil {
-		_, err = m.closeOwn(lease, rec, m.feedFor(rec, unstorable{}), Cancelled, cancelled(why))
+		_, err = m.closeOwn(lease, rec, m.feedFor(rec, unstorable{}), state, fault)
 	}
 	return err
 }
@@ -90,7 +90,7 @@ func (m *Manager) cancelStored(ctx context.Context, rec Record, why error) error
 	// The signal is first, so that it also reaches a process that takes the run up just now.
 	err := m.cfg.Store.Signal(ctx, rec.Key)
 	if err == nil && rec.State == Interrupted {
-		if err = m.closeInterrupted(rec.Key, why); errors.Is(err, ErrInUse) {
+		if err = m.closeInterrupted(rec.Key, Cancelled, cancelled(why)); errors.Is(err, ErrInUse) {
 			return nil
 		}
 	}

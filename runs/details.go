@@ -112,11 +112,7 @@ func (m *Manager) fill(ctx context.Context, key Key, d *Details, last int) (next
 // Asked returns a run's request to be shown. Unlike [Manager.Request] it also
 // gives one that had a key struck from it, which must not be started again.
 func (m *Manager) Asked(ctx context.Context, tenant, id string) (Request, error) {
-	rec, err := m.find(ctx, tenant, id)
-	var stored storedRequest
-	if err == nil {
-		stored, err = m.readRequest(ctx, rec)
-	}
+	stored, err := m.findRequest(ctx, tenant, id)
 	if errors.Is(err, errNoRequest) {
 		err = fmt.Errorf("it was stored by an earlier version: %w", ErrNoContent)
 	}

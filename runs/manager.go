@@ -188,7 +188,7 @@ func (m *Manager) Delete(ctx context.Context, tenant, id string) error {
 		err = ErrNoContent
 	}
 	if err == nil && rec.State == Interrupted {
-		err = m.closeInterrupted(rec.Key, errors.New("it was deleted"))
+		err = m.closeInterrupted(rec.Key, Cancelled, cancelled(errors.New("it was deleted")))
 	}
 	var keys []Key
 	if err == nil {

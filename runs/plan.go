@@ -168,7 +168,7 @@ func (m *Manager) supersede(ctx context.Context, rec Record) error {
 		case state.Live():
 			err = ErrInUse
 		case state == Interrupted:
-			err = m.closeInterrupted(journal[i].Key, fmt.Errorf("it was interrupted, and run %s went on from it", rec.RunID))
+			err = m.closeInterrupted(journal[i].Key, Cancelled, cancelled(fmt.Errorf("it was interrupted, and run %s went on from it", rec.RunID)))
 		}
 	}
 	return err

@@ -50,7 +50,6 @@ type Request struct {
 	OnEntry func(engine.Entry)
 	// OnEnd, if set, is called once the manager has let go of the run, however that came about.
 	// If the store loses its lease and the run ends on another replica, it is told only that the run was interrupted.
-	// If the store loses its lease, the manager follows the run to its end, wherever that is, and then calls it.
 	OnEnd func(Finished)
 
 	deadline    time.Time // of its Timeout
@@ -181,14 +180,18 @@ func (m *Manager) readRequest(ctx context.Context, rec Record) (stored storedReq
 	return stored, err
 }
 
+func (m *Manager) findRequest(ctx context.Context, tenant, id string) (storedRequest, error) {
+	rec, err := m.find(ctx, tenant, id)
+	if err != nil {
+		return storedRequest{}, err
+	}
+	return m.readRequest(ctx, rec)
+}
+
 // Request returns what a run was started with, ready to be given its functions
 // and started again: that recovers the run if it was interrupted, and otherwise retries it.
 func (m *Manager) Request(ctx context.Context, tenant, id string) (Request, error) {
-	rec, err := m.find(ctx, tenant, id)
-	var stored storedRequest
-	if err == nil {
-		stored, err = m.readRequest(ctx, rec)
-	}
+	stored, err := m.findRequest(ctx, tenant, id)
 	if err == nil && stored.Struck {
 		err = errStruck
 	}

@@ -93,11 +93,8 @@ func (m *Manager) takeUpOne(ctx context.Context, rec Record) error {
 		_, err = m.Start(ctx, req)
 	}
 	if errors.Is(err, errStruck) { // or it would wait for ever for a recovery that cannot come
-		lease := m.lease()
-		if rec, err = m.cfg.Store.Claim(lease, rec.Key); err == nil {
-			fault := engine.Errorf(engine.ErrInterrupted, "the run was interrupted, and cannot go on by itself: %v", errStruck)
-			_, err = m.closeOwn(lease, rec, m.feedFor(rec, unstorable{}), Errored, fault)
-		}
+		fault := engine.Errorf(engine.ErrInterrupted, "the run was interrupted, and cannot go on by itself: %v", errStruck)
+		return m.closeInterrupted(rec.Key, Errored, fault)
 	}
 	return err
 }

@@ -165,7 +165,7 @@ func (w *writer) take(e *engine.Entry) news {
 		return told
 	}
 	row, struck := encode(e, w.m.keys, w.rec.Resumable && (!w.gaveUp || e.Type == engine.EventEnd))
-	size := len(row.Head) + len(row.Content) + len(row.Data)
+	size := row.size()
 	w.struck, w.contentBytes = w.struck || struck, w.contentBytes+int64(size)
 	// Content stops for good, since replay needs all that came before what it reads.
 	if limit := w.m.cfg.Retention.ContentBytes; !w.gaveUp && e.Type != engine.EventEnd && (w.contentBytes > limit || w.fault != nil && w.pendingBytes+size > maxPendingBytes) {

@@ -68,7 +68,7 @@ func newServer(ioTimeout time.Duration, logger *slog.Logger) *Server {
 	s := &Server{mux: http.NewServeMux(), outageLog: rate.Sometimes{Interval: 10 * time.Second}}
 	s.front.IOTimeout, s.front.Logger = cmp.Or(ioTimeout, httpd.DefaultIOTimeout), cmp.Or(logger, slog.Default())
 	s.stopping, s.stop = context.WithCancel(context.Background())
-	s.mux.HandleFunc("GET /healthz", s.health)
+	s.mux.HandleFunc("GET /healthz", s.front.Health)
 	s.mux.HandleFunc("GET /readyz", s.readiness)
 	return s
 }
@@ -142,15 +142,6 @@ func (s *Server) Drain() {
 	}
 }
 
-// health does not ask the store, since restarting every replica is no cure for a database that is down.
-func (s *Server) health(w http.ResponseWriter, _ *http.Request) {
-	if s.front.Draining.Load() {
-		http.Error(w, "draining", http.StatusServiceUnavailable)
-		return
-	}
-	fmt.Fprintln(w, "ok")
-}
-
 func (s *Server) readiness(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
 	defer cancel()
@@ -158,5 +149,5 @@ func (s *Server) readiness(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the store cannot be reached", http.StatusServiceUnavailable)
 		return
 	}
-	s.health(w, r)
+	s.front.Health(w, r)
 }

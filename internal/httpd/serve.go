@@ -5,6 +5,7 @@ package httpd
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -73,6 +74,16 @@ func (s *Server) Serve(ctx context.Context, ln net.Listener, handler http.Handle
 		_ = server.Close()
 	}
 	return err
+}
+
+// Health says whether the server is draining. It does not ask the store, since
+// restarting every replica is no cure for a database that is down.
+func (s *Server) Health(w http.ResponseWriter, _ *http.Request) {
+	if s.Draining.Load() {
+		http.Error(w, "draining", http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
 }
 
 // Impatient gives each write to w a deadline, where a deadline for the whole

@@ -90,7 +90,7 @@ func NewHTTP(cfg HTTPConfig) (*HTTPServer, error) {
 			return nil, fmt.Errorf("metrics: %w", err)
 		}
 	}
-	h.mux.HandleFunc("GET /healthz", h.health)
+	h.mux.HandleFunc("GET /healthz", h.front.Health)
 	h.mux.Handle("GET /metrics", h.guard(func(who *holder) http.Handler { return who.metrics }))
 	h.mux.Handle("/mcp", h.guard(func(who *holder) http.Handler { return who.mcp }))
 	return h, nil
@@ -162,14 +162,6 @@ func (h *HTTPServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	h.mux.ServeHTTP(w, r)
-}
-
-func (h *HTTPServer) health(w http.ResponseWriter, _ *http.Request) {
-	if h.front.Draining.Load() {
-		http.Error(w, "draining", http.StatusServiceUnavailable)
-		return
-	}
-	fmt.Fprintln(w, "ok")
 }
 
 // Listen opens a TCP address. A bare port, or ":port", is on loopback.
